@@ -18,7 +18,7 @@ GAMES = [
 ]
 _MEASURE = """
 import json, sys, time, pyspiel, lrl_agents as lrl
-from lrl_agents.games.openspiel.size import estimate_nodes
+from lrl_agents.interop.openspiel.size import estimate_nodes
 from benchmarks.common import peak_bytes as peak
 lrl.train("kuhn_poker", rounds=1)
 floor, start = peak(), time.perf_counter()

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import lrl_agents as lrl
 from benchmarks.common import peak_bytes
-from lrl_agents.dynamics.saving import load_run
+from lrl_agents.play.saving import load_run
 
 LIARS_DICE, LEDUC3 = "liars_dice", "leduc_poker(players=3)"
 

@@ -7,7 +7,7 @@ It needs two idle cores.
 import tempfile
 import time
 
-from lrl_agents.experiments.sweep import sweep
+from lrl_agents.experiments.sweeps.sweep import sweep
 
 GRID = {
     "games": ["leduc_poker"],

@@ -1,37 +1,37 @@
 """No-regret learning in games."""
 
-from lrl_agents.cache import clear_cache, list_cache, move_cache
-from lrl_agents.checks import CheckError, check_game, check_learner, check_set
-from lrl_agents.constants import GameConstants
-from lrl_agents.dynamics.evaluate import Evaluation, evaluate
-from lrl_agents.dynamics.run import Run, train
-from lrl_agents.dynamics.saving import load_run
-from lrl_agents.dynamics.solve import Solution, solve
+from lrl_agents.adapters.agent import Agent
+from lrl_agents.adapters.bot import Bot
+from lrl_agents.adapters.solver import Solver
 from lrl_agents.errors import ConvergenceError, InputError, LrlError
+from lrl_agents.experiments.checks import CheckError, check_game, check_learner, check_set
 from lrl_agents.experiments.compare import Comparison, compare
 from lrl_agents.experiments.match import Match, match
-from lrl_agents.experiments.outcome_plots import plot_outcome
-from lrl_agents.experiments.plots import plot_path_length, plot_regret, plot_swap_regret
-from lrl_agents.experiments.sweep import Sweep, sweep
+from lrl_agents.experiments.plots.outcomes import plot_outcome
+from lrl_agents.experiments.plots.runs import plot_path_length, plot_regret, plot_swap_regret
+from lrl_agents.experiments.sweeps.sweep import Sweep, sweep
 from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import Cournot, LinearCournot
 from lrl_agents.games.custom import ConvexGame
-from lrl_agents.games.load import load_game
 from lrl_agents.games.normal_form import normal_form_game
-from lrl_agents.games.policy import TreeplexPolicy
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
+from lrl_agents.interop.loading import load_game
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.base import Learner
 from lrl_agents.learners.registry import make_learner
-from lrl_agents.openspiel.agent import Agent
-from lrl_agents.openspiel.bot import Bot
-from lrl_agents.openspiel.solver import Solver
+from lrl_agents.measures.evaluate import Evaluation, evaluate
+from lrl_agents.measures.solve import Solution, solve
+from lrl_agents.play.run import Run, train
+from lrl_agents.play.saving import load_run
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.box import Box
 from lrl_agents.sets.oracle_set import OracleSet
 from lrl_agents.sets.polytope import Polytope
 from lrl_agents.sets.product import Product, Simplex
+from lrl_agents.sets.theorem_bounds import GameConstants
 from lrl_agents.sets.treeplex import Treeplex
+from lrl_agents.storage.cache import clear_cache, list_cache, move_cache
 
 __all__ = [
     "Agent",

@@ -9,8 +9,8 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents.cli.app import app
-from lrl_agents.dynamics.seats import AGENT_NAMES
 from lrl_agents.games.catalog import NAMED_GAMES
+from lrl_agents.play.seats import AGENT_NAMES
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

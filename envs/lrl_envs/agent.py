@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from lrl_agents.adapters.episode_player import EpisodePlayer
 from lrl_agents.errors import InputError
-from lrl_agents.openspiel.episode_player import EpisodePlayer
 from lrl_envs.games import GameSource
 from lrl_envs.observations import Observation
 from lrl_envs.referee import Referee
@@ -22,7 +22,7 @@ class Agent(EpisodePlayer):
     def _rehearsal(self) -> Referee:
         return Referee(GameSource(self.game))
 
-    def _sight(self, observation: Observation) -> Hashable:
+    def _observation_key(self, observation: Observation) -> Hashable:
         observer = self._rehearsal.observer
         try:
             vector = np.asarray(observation["observation"], np.float32)
@@ -36,13 +36,13 @@ class Agent(EpisodePlayer):
             vector = vector[: observer.present_size]
         return vector.tobytes(), mask.tobytes()
 
-    def _sights(self, infoset: int) -> Iterator[Hashable]:
+    def _observations_at(self, infoset: int) -> Iterator[Hashable]:
         tensor_size = self._rehearsal.observer.tensor_size
         self._rehearsal.follow(self._infosets.history(infoset))
         observation = self._rehearsal.observe(self.player_id)
-        yield self._sight(observation)
+        yield self._observation_key(observation)
         without_recall = observation["observation"][:tensor_size]
-        yield self._sight(observation | {"observation": without_recall})
+        yield self._observation_key(observation | {"observation": without_recall})
 
     def step(
         self,
@@ -59,8 +59,8 @@ class Agent(EpisodePlayer):
         if done:
             self._finish(reward, is_evaluation)
             return None
-        sight = self._sight(observation)
+        observed = self._observation_key(observation)
         if not np.any(observation["action_mask"]):
             self._return += reward
             return None
-        return self._decide(sight, reward, is_evaluation)[0]
+        return self._decide(observed, reward, is_evaluation)[0]

@@ -8,8 +8,8 @@ import pyspiel
 
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame, finite
-from lrl_agents.games.load import GameLike, load_game
-from lrl_agents.games.openspiel.names import openspiel_game
+from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.interop.openspiel.names import openspiel_game
 
 
 def agent_names(players: int) -> list[str]:

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from lrl_agents.errors import InputError, unknown_name
-from lrl_agents.games.load import GameLike
+from lrl_agents.interop.loading import GameLike
 from lrl_envs.games import GameSource, agent_names
 from lrl_envs.observations import Observation
 from lrl_envs.referee import RENDER_MODES, Referee

@@ -9,10 +9,10 @@ from typing import Any
 
 import pyspiel
 
+from lrl_agents._support.text import printable
+from lrl_agents.adapters.sampling import draw, random_stream
 from lrl_agents.errors import InputError, unknown_name
-from lrl_agents.games.openspiel.moves import CHANCE, NO_ACTION, SIMULTANEOUS, stuck
-from lrl_agents.openspiel.sampling import draw, random_stream
-from lrl_agents.text import printable
+from lrl_agents.interop.openspiel.moves import CHANCE, NO_ACTION, SIMULTANEOUS, stuck
 from lrl_envs.games import GameSource
 from lrl_envs.observations import Observation, Observer
 

@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from lrl_agents.arrays import Floats
-from lrl_agents.dynamics.run import DEFAULT_ROUNDS, Run
+from lrl_agents._runtime import Routine, chain
+from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError, whole_number
-from lrl_agents.games.load import GameLike, load_game
+from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.base import BoundLearner
-from lrl_agents.native import Routine, chain
+from lrl_agents.play.run import DEFAULT_ROUNDS, Run
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 from lrl_envs.games import agent_names

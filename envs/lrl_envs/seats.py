@@ -8,17 +8,17 @@ from open_spiel.python import policy as openspiel_policy
 from open_spiel.python import rl_agent
 from open_spiel.python.rl_environment import StepType, TimeStep
 
-from lrl_agents.dynamics.run import Run
-from lrl_agents.dynamics.seats import Seating, label_of
+from lrl_agents.adapters.bot import Bot
+from lrl_agents.adapters.episode_player import EpisodePlayer, policy_of
 from lrl_agents.errors import InputError
-from lrl_agents.games.foreign_policies import is_policy
-from lrl_agents.games.openspiel.forms import GameCheck
-from lrl_agents.games.openspiel.moves import SIMULTANEOUS
-from lrl_agents.games.policy import TreeplexPolicy
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
+from lrl_agents.interop.openspiel.forms import GameCheck
+from lrl_agents.interop.openspiel.moves import SIMULTANEOUS
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.episodes import for_episodes
 from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.openspiel.bot import Bot
-from lrl_agents.openspiel.episode_player import EpisodePlayer, policy_of
+from lrl_agents.play.run import Run
+from lrl_agents.play.seats import Seating, label_of
 from lrl_envs.agent import Agent
 from lrl_envs.referee import Referee
 

@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.errors import InputError
-from lrl_agents.games.load import GameLike
-from lrl_agents.openspiel.sampling import seat_number
+from lrl_agents.interop.loading import GameLike
 from lrl_envs.games import GameSource
 from lrl_envs.multi_agent import EPISODE_OVER
 from lrl_envs.observations import Observation

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from lrl_agents.cache import CacheEntry, clear_cache, list_cache, move_cache
+from lrl_agents._support.files import cache_directory
 from lrl_agents.cli import options
 from lrl_agents.cli.output import counted, print_json, print_table, say
-from lrl_agents.files import cache_directory
+from lrl_agents.storage.cache import CacheEntry, clear_cache, list_cache, move_cache
 
 app = typer.Typer(
     help="List, clear or move the cache of compiled games and kernels.",

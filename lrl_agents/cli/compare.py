@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from lrl_agents._support.files import new_directory
 from lrl_agents.cli import options
 from lrl_agents.cli.output import (
     print_json,
@@ -15,10 +16,9 @@ from lrl_agents.cli.output import (
     tell,
 )
 from lrl_agents.cli.reports import average_weights, print_notes
-from lrl_agents.dynamics.run import DEFAULT_ROUNDS
 from lrl_agents.experiments.compare import Comparison, set_up_comparison
-from lrl_agents.files import new_directory
-from lrl_agents.games.load import MAX_NODES, load_game
+from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.play.run import DEFAULT_ROUNDS
 
 Updates = Annotated[
     bool | None,

@@ -2,7 +2,7 @@
 
 from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say
-from lrl_agents.games.load import MAX_NODES, load_game
+from lrl_agents.interop.loading import MAX_NODES, load_game
 
 
 def info(

@@ -1,12 +1,12 @@
 """`lrl match`."""
 
+from lrl_agents._support.files import new_directory
 from lrl_agents.cli import options
 from lrl_agents.cli.output import print_json, print_table, rounds_bar, say, tell
-from lrl_agents.dynamics.run import DEFAULT_ROUNDS
 from lrl_agents.experiments import match as matches
 from lrl_agents.experiments.compare import default_field
-from lrl_agents.files import new_directory
-from lrl_agents.games.load import MAX_NODES, load_game
+from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.play.run import DEFAULT_ROUNDS
 
 
 def _print(result: matches.Match) -> None:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from lrl_agents.dynamics.seats import AGENT_NAMES
-from lrl_agents.dynamics.trackers import TRACKABLE
 from lrl_agents.errors import whole_number
+from lrl_agents.measures.trackers import TRACKABLE
+from lrl_agents.play.seats import AGENT_NAMES
 
 
 def _count(text: str) -> int:

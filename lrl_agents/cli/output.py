@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
-from lrl_agents.text import jsonable, printable
+from lrl_agents._support.text import jsonable, printable
 
 INTERRUPTED = 130
 _MOST_ROWS = 40

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lrl_agents.cli.output import formatted, print_table, say
-from lrl_agents.dynamics.run import Run
 from lrl_agents.games.cournot import Market
-from lrl_agents.games.policy import TreeplexPolicy
 from lrl_agents.games.routing import Routing
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.play.run import Run
 
 _MOST_FLOW_COLUMNS = 6
 _BY_PLAYER = {

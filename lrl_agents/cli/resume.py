@@ -3,9 +3,9 @@
 from lrl_agents.cli import options
 from lrl_agents.cli.output import tell
 from lrl_agents.cli.training import play_to
-from lrl_agents.dynamics.run import CHECKPOINT_SECONDS, Goal, Run, default_rounds
-from lrl_agents.dynamics.saving import load_run
 from lrl_agents.errors import InputError
+from lrl_agents.play.run import CHECKPOINT_SECONDS, Goal, Run, default_rounds
+from lrl_agents.play.saving import load_run
 
 
 def _goal(run: Run, rounds: int | None, until: float | None) -> Goal:

@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
+from lrl_agents._support.files import new_directory
 from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say, tell
 from lrl_agents.cli.reports import print_policy, print_run
 from lrl_agents.cli.training import draw_beside
-from lrl_agents.dynamics.run import Run
-from lrl_agents.dynamics.saved_seats import settings_of
-from lrl_agents.dynamics.saving import load_run
-from lrl_agents.experiments.plots import write_report
-from lrl_agents.files import new_directory
+from lrl_agents.experiments.plots.runs import write_report
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.routing import Routing
+from lrl_agents.play.run import Run
+from lrl_agents.play.saved_seats import settings_of
+from lrl_agents.play.saving import load_run
 
 Current = Annotated[
     bool, typer.Option("--current", help="Print the last strategy, and not the average one.")

@@ -3,8 +3,8 @@
 from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say
 from lrl_agents.cli.reports import print_policy
-from lrl_agents.dynamics import solve as exact
-from lrl_agents.games.load import MAX_NODES, load_game
+from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.measures import solve as exact
 
 
 def solve(

@@ -18,7 +18,7 @@ from lrl_agents.cli.output import (
     status_after,
     tell,
 )
-from lrl_agents.experiments import sweep as sweeps
+from lrl_agents.experiments.sweeps import sweep as sweeps
 
 File = Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid of runs.")]
 Out = Annotated[

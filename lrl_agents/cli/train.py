@@ -2,8 +2,8 @@
 
 from lrl_agents.cli import options
 from lrl_agents.cli.training import play_to
-from lrl_agents.dynamics.run import CHECKPOINT_SECONDS, DEFAULT_AGENT, Goal, Run, default_rounds
-from lrl_agents.games.load import MAX_NODES, load_game
+from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.play.run import CHECKPOINT_SECONDS, DEFAULT_AGENT, Goal, Run, default_rounds
 
 
 def train(

@@ -15,10 +15,10 @@ from lrl_agents.cli.output import (
     tell,
 )
 from lrl_agents.cli.reports import print_run
-from lrl_agents.dynamics.run import MOST_ROUNDS_UNTIL, Goal, Run
-from lrl_agents.dynamics.saving import run_writer
 from lrl_agents.errors import InputError
-from lrl_agents.experiments.plots import write_report
+from lrl_agents.experiments.plots.runs import write_report
+from lrl_agents.play.run import MOST_ROUNDS_UNTIL, Goal, Run
+from lrl_agents.play.saving import run_writer
 
 
 def draw_beside(run: Run, directory: Path) -> bool:

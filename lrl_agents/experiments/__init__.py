@@ -1,1 +1,1 @@
-"""Comparisons, matches, sweeps and plots."""
+"""Comparisons, matches, sweeps, plots, and checks of users' own parts."""

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from lrl_agents.dynamics.run import DEFAULT_ROUNDS, Run
-from lrl_agents.dynamics.seats import AgentLike, distinct_labels
+from lrl_agents._support.files import new_directory
+from lrl_agents._support.text import write_csv
 from lrl_agents.errors import unknown_name, whole_number
-from lrl_agents.experiments.figures import Curve, plot_measures
-from lrl_agents.files import new_directory
+from lrl_agents.experiments.plots.figures import Curve, plot_measures
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
-from lrl_agents.games.load import GameLike, load_game
+from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.cfr import CFR
-from lrl_agents.text import write_csv
+from lrl_agents.play.run import DEFAULT_ROUNDS, Run
+from lrl_agents.play.seats import AgentLike, distinct_labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
-from lrl_agents.dynamics.run import DEFAULT_ROUNDS, Run
-from lrl_agents.dynamics.seats import AgentLike, Seating, distinct_labels
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.files import new_directory
+from lrl_agents._support.text import write_csv
 from lrl_agents.errors import InputError, whole_number
-from lrl_agents.experiments.figures import new_figure, plot_text
-from lrl_agents.files import new_directory
+from lrl_agents.experiments.plots.figures import new_figure, plot_text
 from lrl_agents.games.base import Game
-from lrl_agents.games.load import GameLike, load_game
+from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.text import write_csv
+from lrl_agents.play.run import DEFAULT_ROUNDS, Run
+from lrl_agents.play.seats import AgentLike, Seating, distinct_labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

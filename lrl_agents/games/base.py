@@ -7,20 +7,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, finite_vector, starts_of
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine
+from lrl_agents._runtime.threads import ThreadTeam
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
+from lrl_agents._support.text import jsonable
 from lrl_agents.errors import InputError
 from lrl_agents.games.gains import GainMeter
-from lrl_agents.native import Routine
-from lrl_agents.native.threads import Crew
 from lrl_agents.sets.base import StrategySet, joint_declared_order
 from lrl_agents.sets.standard import constants_of
-from lrl_agents.text import jsonable
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 
 class Game(ABC):
@@ -122,7 +122,7 @@ class Game(ABC):
 
     @cached_property
     def meter(self) -> GainMeter:
-        return GainMeter(self, Crew())
+        return GainMeter(self, ThreadTeam())
 
     @cached_property
     def declared_order(self) -> Ints:
@@ -155,13 +155,9 @@ class Game(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Lets games and their policies travel to other processes, as their plain data."""
-        from lrl_agents.games.packing import pack_game, unpack_game
-
-        if not (packed := pack_game(self)).is_whole:
-            raise TypeError(f"{self.name} is Python code. Send what builds it, not the game.")
-        return unpack_game, (packed,)
+    def __reduce__(self) -> NoReturn:
+        # The kinds that are plain data have a reducer of their own, in `storage.packing`.
+        raise TypeError(f"{self.name} is Python code. Send what builds it, not the game.")
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

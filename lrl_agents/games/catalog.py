@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from lrl_agents._support.specs import Spec, parse_settings
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games import examples
 from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import LinearCournot
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
-from lrl_agents.specs import Spec, parse_settings
 
 NAMED_GAMES: dict[str, Callable[..., Game]] = {
     "cournot": LinearCournot,

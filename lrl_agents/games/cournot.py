@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, finite_vector
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, callback, kernel
+from lrl_agents._runtime.vectors import total
+from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError, positive, whole_number
 from lrl_agents.games.base import Game
-from lrl_agents.native import Routine, bind, callback, kernel
-from lrl_agents.native.vectors import total
 from lrl_agents.sets.box import Box
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 MAX_FIRMS = 100_000
 _CHECKED_FIRMS = 20

@@ -7,12 +7,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, finite_vector
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, callback
+from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError, flag, number_in
 from lrl_agents.games.base import Game
-from lrl_agents.native import Routine, callback
 from lrl_agents.sets.oracle_set import as_set
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 ByPlayer = Callable[[int, list[Floats]], ArrayLike]
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any
 
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
-from lrl_agents.games.openspiel.view import OpenSpielView
 from lrl_agents.sets.treeplex import Treeplex
 
 
@@ -32,7 +31,7 @@ class FiniteGame(Game):
         treeplexes: Sequence[Treeplex],
         labels: Sequence[Labels],
         player_names: Sequence[str] | None = None,
-        openspiel: Callable[[], OpenSpielView] | None = None,
+        openspiel: Callable[[], Any] | None = None,
     ) -> None:
         super().__init__(name, treeplexes, player_names)
         self.treeplexes = tuple(treeplexes)
@@ -40,11 +39,9 @@ class FiniteGame(Game):
         self._make_view = openspiel
 
     @cached_property
-    def openspiel(self) -> OpenSpielView:
+    def openspiel(self) -> Any:
         """The game as OpenSpiel plays it, and the link from its states to our infosets."""
-        if self._make_view is None:
-            raise InputError(f"{self.name} has no OpenSpiel form.")
-        return self._make_view()
+        return default_openspiel_view(self) if self._make_view is None else self._make_view()
 
     @property
     def is_normal_form(self) -> bool:
@@ -55,6 +52,12 @@ class FiniteGame(Game):
             "infosets": [tree.num_infosets for tree in self.treeplexes],
             "sequences": [tree.dimension for tree in self.treeplexes],
         }
+
+
+@singledispatch
+def default_openspiel_view(game: FiniteGame) -> Any:
+    """For a game that was not read from OpenSpiel. `interop` registers the kinds it can convert."""
+    raise InputError(f"{game.name} has no OpenSpiel form.")
 
 
 def finite(game: Game, purpose: str) -> FiniteGame:

@@ -1,28 +1,44 @@
 """Measures a strategy profile: what each player gets, and what a best response would add."""
 
 import threading
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
-from lrl_agents.native import chain
-from lrl_agents.native.threads import Crew
+from lrl_agents._runtime import Routine, chain
+from lrl_agents._runtime.threads import ThreadTeam
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents.sets.base import StrategySet
 
-if TYPE_CHECKING:
-    from lrl_agents.games.base import Game
+
+class Measurable(Protocol):
+    """The part of a `Game` that measuring needs."""
+
+    multilinear: bool
+    strategy_sets: tuple[StrategySet, ...]
+    num_players: int
+    players: range
+    offsets: Ints
+
+    def new_profile(self) -> Floats: ...
+
+    def split(self, profile: Floats) -> list[Floats]: ...
+
+    def bind_gradients(self, x: Floats, out: Floats, players: range, /) -> list[Routine]: ...
+
+    def bind_payoffs(self, x: Floats, out: Floats, players: range, /) -> Routine | None: ...
 
 
 class GainMeter:
     """One game's routines and buffers for measuring, bound once. Threads may share it."""
 
-    def __init__(self, game: "Game", crew: Crew) -> None:
+    def __init__(self, game: Measurable, team: ThreadTeam) -> None:
         self._game = game
         self._lock = threading.Lock()
         self._strategies, self._utilities = game.new_profile(), game.new_profile()
         self._totals = game.new_profile()
         self._best, self._payoffs = np.zeros(game.num_players), np.zeros(game.num_players)
-        self._find_utilities = crew.share(
+        self._find_utilities = team.share(
             game.bind_gradients(self._strategies, self._utilities, game.players)
         )
         self._find_payoffs = game.bind_payoffs(self._strategies, self._payoffs, game.players)

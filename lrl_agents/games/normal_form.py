@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pyspiel
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats
+from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import Labels
-from lrl_agents.games.openspiel.view import OpenSpielView
-from lrl_agents.games.openspiel.walk import walk
 from lrl_agents.games.sequence_form import SequenceForm, SequenceFormGame
 
 
@@ -54,20 +51,4 @@ def normal_form_game(
         tables.reshape(players, cells).T,
         np.ones(cells),
     )
-
-    def view() -> OpenSpielView:
-        # OpenSpiel tells such games apart only by name.
-        tensor_game = pyspiel.create_tensor_game(
-            f"normal_form_{game.fingerprint[:16]}",
-            name,
-            actions,
-            [table.ravel() for table in tables],
-        )
-        return OpenSpielView(
-            tensor_game, walk(tensor_game, add_recall=False, max_nodes=cells + 1)[1]
-        )
-
-    game = SequenceFormGame(
-        name, form, [one_choice(names) for names in actions], player_names, view
-    )
-    return game
+    return SequenceFormGame(name, form, [one_choice(names) for names in actions], player_names)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lrl_agents.arrays import Floats, Ints, starts_of
-from lrl_agents.native import Routine, bind, kernel
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._support.arrays import Floats, Ints, starts_of
 
 _TERMS_PER_TASK = 2**15
 

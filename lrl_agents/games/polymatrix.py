@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, starts_of
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._runtime.vectors import fill
+from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.normal_form import one_choice, payoff_tables
 from lrl_agents.games.sequence_form import constant_sum_of
-from lrl_agents.native import Routine, bind, kernel
-from lrl_agents.native.vectors import fill
+from lrl_agents.sets.theorem_bounds import GameConstants
 from lrl_agents.sets.treeplex import Treeplex
 
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-from lrl_agents.arrays import Floats, Ints, finite_vector
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.vectors import fill
+from lrl_agents._support.arrays import Floats, Ints, finite_vector
 from lrl_agents.errors import InputError, positive
 from lrl_agents.games.base import Game
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.native.vectors import fill
 from lrl_agents.sets.flows import FlowPolytope
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 Trip = tuple[Hashable, Hashable, float]
 

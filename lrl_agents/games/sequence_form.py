@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame, Labels
-from lrl_agents.games.openspiel.view import OpenSpielView
 from lrl_agents.games.payoffs import PayoffTable
-from lrl_agents.native import Routine
+from lrl_agents.sets.theorem_bounds import GameConstants
 from lrl_agents.sets.treeplex import Treeplex
 
 _CONSTANT_SUM_TOLERANCE = 1e-14
@@ -86,7 +85,7 @@ class SequenceFormGame(FiniteGame):
         form: SequenceForm,
         labels: Sequence[Labels],
         player_names: Sequence[str] | None = None,
-        openspiel: Callable[[], OpenSpielView] | None = None,
+        openspiel: Callable[[], Any] | None = None,
     ) -> None:
         treeplexes = [Treeplex(*tree) for tree in zip(form.parents, form.widths, strict=True)]
         super().__init__(name, treeplexes, labels, player_names, openspiel)

@@ -6,12 +6,12 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, finite_vector
+from lrl_agents._runtime import Routine
+from lrl_agents._support.arrays import Floats, finite_vector
+from lrl_agents._support.state import State
 from lrl_agents.errors import InputError, number_in
-from lrl_agents.native import Routine
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
-from lrl_agents.state import State
 
 _MAX_AVERAGE_POWER = 10
 
@@ -34,6 +34,8 @@ class BoundLearner(ABC):
     """If set, a run keeps this average too, and reports the one with the lower NashConv."""
     average_period = 1
     """Only rounds 1, 1 + period, ... count in the average."""
+    revision = 1
+    """Goes up whenever a default step changes. A checkpoint resumes exactly only on its own."""
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
@@ -71,6 +73,10 @@ class BoundLearner(ABC):
     def observe_utility(self, utility: ArrayLike) -> None:
         self._utility[:] = finite_vector("The utility", utility, len(self._utility))
         (self._update or self.attach(self.strategy, self._utility))()
+
+    def restart_from(self, strategy: Floats) -> None:
+        """Play `strategy` next, and learn on from there, with no memory of earlier rounds."""
+        self.strategy[:] = strategy
 
     def behavior(self) -> Floats:
         """On a treeplex, the current action probabilities, also at infosets it now avoids."""

@@ -11,17 +11,17 @@ from functools import partial
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.vectors import total
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError, positive
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.lrl_oftrl import barrier_oftrl
 from lrl_agents.learners.omwu import OMWU
 from lrl_agents.learners.safeguard import Safeguard
 from lrl_agents.learners.wrapper import Wrapper
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.native.vectors import total
 from lrl_agents.sets.standard import StandardSet
+from lrl_agents.sets.theorem_bounds import GameConstants
 from lrl_agents.sets.treeplex import Treeplex
 
 MAX_ACTIONS = 2000

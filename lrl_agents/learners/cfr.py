@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.vectors import copy
+from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import flag, number_in
 from lrl_agents.learners.base import BoundLearner, treeplex_for
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.native.vectors import copy
 from lrl_agents.sets import passes
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.passes import Layout, add_to_parents, expect_actions, group, normalize_actions

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import OK, Handle, Routine, bind, call, chain, kernel
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError, positive, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.omwu import uniform_over_pure_strategies
-from lrl_agents.native import OK, Handle, Routine, bind, call, chain, kernel
 from lrl_agents.sets.base import StrategySet
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 
 class _Memory(NamedTuple):

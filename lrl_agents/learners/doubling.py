@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, callback, chain
+from lrl_agents._runtime.vectors import copy
+from lrl_agents._support.arrays import Floats
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.safeguard import add_variation, keep_variation
 from lrl_agents.learners.wrapper import Wrapper
-from lrl_agents.native import Routine, bind, callback, chain
-from lrl_agents.native.vectors import copy
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 
 class DoublingTrick(Wrapper):

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
+from lrl_agents._runtime import NOT_FINITE, OK, bind, chain, kernel
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.specs import parse_agent
 from lrl_agents.errors import InputError, number_in, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.learners.lrl_oftrl import LrlOftrl
 from lrl_agents.learners.registry import parameters
-from lrl_agents.native import NOT_FINITE, OK, bind, chain, kernel
-from lrl_agents.specs import parse_agent
 
 _SEQUENCES_PER_BATCHED_EPISODE = 256  # An update then costs a few microseconds an episode.
 _HANDOVER_EPISODES_PER_SEQUENCE = 300

@@ -2,9 +2,9 @@
 
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats
+from lrl_agents._runtime import Routine, chain
+from lrl_agents._support.arrays import Floats
 from lrl_agents.learners.base import BoundLearner
-from lrl_agents.native import Routine, chain
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 

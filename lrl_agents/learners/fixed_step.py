@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.native import Routine, bind, kernel
-from lrl_agents.sets.model import EXACT
-from lrl_agents.state import State
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.state import State
+from lrl_agents.sets.quadratic_model import EXACT
 
 
 @kernel

@@ -2,9 +2,9 @@
 
 import math
 
-from lrl_agents.arrays import Floats
-from lrl_agents.native import kernel
-from lrl_agents.native.vectors import total
+from lrl_agents._runtime import kernel
+from lrl_agents._runtime.vectors import total
+from lrl_agents._support.arrays import Floats
 
 
 @kernel

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError, flag, number_in, positive
 from lrl_agents.learners.auto_step import AutoStep
 from lrl_agents.learners.base import BoundLearner, default_average
@@ -22,10 +22,10 @@ from lrl_agents.learners.fixed_step import FixedStep
 from lrl_agents.learners.ogda import OGDA
 from lrl_agents.learners.safeguard import Safeguard
 from lrl_agents.learners.sampled_step import SampledStep
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.sets.model import EXACT, StepSolver
+from lrl_agents.sets.quadratic_model import EXACT, StepSolver
 from lrl_agents.sets.solvers.choice import choose_solver
 from lrl_agents.sets.standard import StandardSet, constants_of
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 
 @kernel

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
+from lrl_agents._runtime import OK, Handle, Routine, bind, call, chain, kernel
+from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import flag, positive
 from lrl_agents.learners.base import BoundLearner, default_average
-from lrl_agents.native import OK, Handle, Routine, bind, call, chain, kernel
-from lrl_agents.sets.model import Model
+from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.solvers.frank_wolfe import FrankWolfe
 from lrl_agents.sets.standard import StandardSet
 
@@ -25,7 +25,9 @@ class _Memory(NamedTuple):
 
 
 @kernel
-def _project(model: Model, oracle: Handle, utility: Floats, scale: float, radius: float) -> int:
+def _project(
+    model: QuadraticModel, oracle: Handle, utility: Floats, scale: float, radius: float
+) -> int:
     """Leave in `model.step` the way from `model.point` to `Π(point + scale radius² utility)`."""
     for s in range(1, model.size):
         model.curvature[s], model.slope[s] = 1.0 / (radius * radius), scale * utility[s]
@@ -35,7 +37,7 @@ def _project(model: Model, oracle: Handle, utility: Floats, scale: float, radius
 
 @kernel
 def _update(
-    model: Model,
+    model: QuadraticModel,
     oracle: Handle,
     memory: _Memory,
     utility: Floats,
@@ -91,7 +93,7 @@ class OGDA(BoundLearner):
             self.state.include("oracle", oracle.state)
 
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
-        model, reduced = Model.at(self._anchor), np.zeros(len(strategy))
+        model, reduced = QuadraticModel.at(self._anchor), np.zeros(len(strategy))
         eta = 0.0 if self.settings["eta"] == "auto" else self.settings["eta"]
         rule = eta, self._radius, float(self.settings["optimistic"])
         return chain(

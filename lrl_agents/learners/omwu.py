@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.kernel import reduction
+from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError, flag, number_in, positive
 from lrl_agents.learners.base import BoundLearner, default_average, treeplex_for
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.native.kernel import reduction
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from lrl_agents.arrays import Floats
+from lrl_agents._runtime import Routine, callback
+from lrl_agents._support.arrays import Floats
 from lrl_agents.learners.base import BoundLearner, Learner
-from lrl_agents.native import Routine, callback
 from lrl_agents.sets.base import StrategySet
 
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import cache, partial
 
-from lrl_agents.constants import GameConstants
+from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.blum_mansour import bm_mwu, bm_oftrl
 from lrl_agents.learners.cfr import CFR
@@ -17,7 +17,7 @@ from lrl_agents.learners.wrapper import Embedded
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.oracle_set import as_set
-from lrl_agents.specs import Spec, parse_agent
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 LEARNERS: dict[str, Callable[..., BoundLearner]] = {
     "lrl-oftrl": lrl_oftrl,

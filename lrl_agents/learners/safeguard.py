@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
+from lrl_agents._runtime import Handle, Routine, bind, call, kernel
+from lrl_agents._runtime.vectors import copy
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.wrapper import Wrapper
-from lrl_agents.native import Handle, Routine, bind, call, kernel
-from lrl_agents.native.vectors import copy
 
 
 class Variation(NamedTuple):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.state import State
 from lrl_agents.learners.log_weights import local_size, set_weights
-from lrl_agents.native import Routine, bind, kernel
-from lrl_agents.state import State
 
 _GAIN = 1.2
 _FLOOR = 0.05

@@ -2,17 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, finite_vector, starts_of
+from lrl_agents._runtime import Routine, callback
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
 from lrl_agents.errors import InputError
-from lrl_agents.native import Routine, callback
-
-if TYPE_CHECKING:
-    from lrl_agents.sets.standard import StandardSet
 
 _FEASIBILITY = 1e-6  # Loose enough for strategies computed in single precision.
 
@@ -26,8 +23,8 @@ class StrategySet(ABC):
 
     @property
     @abstractmethod
-    def standard(self) -> "StandardSet":
-        """The set as learners see it: shifted, without its zero coordinates, and with λ first."""
+    def standard(self) -> Any:
+        """The `StandardSet` that learners see: shifted, without zero coordinates, and λ first."""
 
     @abstractmethod
     def best_response(self, utility: ArrayLike) -> Floats:

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, finite_vector
+from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
+from lrl_agents._support.arrays import Floats, finite_vector
+from lrl_agents._support.state import State
 from lrl_agents.errors import InputError
-from lrl_agents.native import NOT_CONVERGED, OK, Routine, bind, kernel
 from lrl_agents.sets.embedded import EmbeddedSet
-from lrl_agents.sets.model import Model
+from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.standard import LinearConstraints, StandardSet
-from lrl_agents.state import State
 
 _MAX_ITERATIONS = 200
 
@@ -65,7 +65,7 @@ def _step(box: Bounds, g: Floats, change: Floats, w: Floats, ideal: Floats, poin
 
 
 @kernel
-def _proximal(box: Bounds, model: Model, ideal: Floats, lifted: bool) -> int:
+def _proximal(box: Bounds, model: QuadraticModel, ideal: Floats, lifted: bool) -> int:
     size, point, curvature, slope, step, _ = model
     for s in range(size):
         ideal[s] = point[s] + slope[s] / curvature[s]
@@ -124,7 +124,7 @@ class StandardBox(StandardSet):
     def newton(self) -> _BoxSolver:
         return _BoxSolver(self._box)
 
-    def bind_proximal(self, model: Model, lifted: bool) -> Routine:
+    def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return bind(_proximal, self._box, model, np.zeros(self.dimension), lifted)
 
     def bind_best_value(self, utility: Floats, out: Floats) -> Routine:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, finite_vector, frozen
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.native.vectors import copy, dot
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.vectors import copy, dot
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.standard import StandardSet
 

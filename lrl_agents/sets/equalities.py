@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints, starts_of
-from lrl_agents.native import NOT_CONVERGED, OK, Routine, bind, kernel
-from lrl_agents.sets.model import Model, step_lambda
+from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
+from lrl_agents._support.arrays import Floats, Ints, starts_of
+from lrl_agents.sets.quadratic_model import QuadraticModel, step_lambda
 
 _DEPENDENT = 1e-10  # With unit curvature, a pivot this small marks a row that others imply.
 # Where more constraints meet than a vertex needs, pivots vanish. Raising them to this share of
@@ -71,7 +71,12 @@ def _factor(system: _System, give: Floats, factor: _Factor, drop: float) -> None
 
 @kernel
 def _direction(
-    system: _System, model: Model, factor: _Factor, free: Floats, per_lambda: Floats, lifted: bool
+    system: _System,
+    model: QuadraticModel,
+    factor: _Factor,
+    free: Floats,
+    per_lambda: Floats,
+    lifted: bool,
 ) -> None:
     rows, by_row, by_column, right_side, _, _ = system
     size, y, give, b, step, _ = model
@@ -173,7 +178,7 @@ class Equalities:
         lower = _Sparse(*self._lower, np.zeros(len(self._lower[1])))
         return _Factor(lower, np.zeros(self._system.rows), np.zeros(self._system.rows))
 
-    def bind_direction(self, model: Model, lifted: bool) -> Routine:
+    def bind_direction(self, model: QuadraticModel, lifted: bool) -> Routine:
         """A routine that solves `model`, letting entries go negative."""
         multipliers = np.zeros((2, self._system.rows))
         return bind(_direction, self._system, model, self._new_factor(), *multipliers, lifted)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, finite_vector
-from lrl_agents.native import bind, kernel
+from lrl_agents._runtime import bind, kernel
+from lrl_agents._support.arrays import Floats, Ints, finite_vector
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.polytope import StandardPolytope
 from lrl_agents.sets.slack_form import SlackForm, slack_form

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, finite_vector
+from lrl_agents._runtime import Routine, callback
+from lrl_agents._support.arrays import Floats, Ints, finite_vector
 from lrl_agents.errors import ConvergenceError, InputError, whole_number
-from lrl_agents.native import Routine, callback
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.embedded import EmbeddedSet
-from lrl_agents.sets.model import Model
+from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.standard import StandardSet
 
 LinearOracle = Callable[[Floats], ArrayLike]
@@ -93,7 +93,7 @@ class _StandardOracleSet(StandardSet):
         beyond = outward @ (strategy - self.best_response(outward))
         return float(max(boxed, beyond / (np.linalg.norm(outward) or 1.0)))
 
-    def bind_proximal(self, model: Model, lifted: bool) -> Routine:
+    def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         kept, size = np.append(0, 1 + self._index), 1 + self._oracles.dimension
         target, curvature = np.zeros(size), np.ones(size)
 

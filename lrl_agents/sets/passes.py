@@ -9,9 +9,9 @@ have one entry for each.
 import math
 from typing import NamedTuple
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.native import kernel
-from lrl_agents.native.vectors import copy, fill
+from lrl_agents._runtime import kernel
+from lrl_agents._runtime.vectors import copy, fill
+from lrl_agents._support.arrays import Floats, Ints
 
 
 class Layout(NamedTuple):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, finite_vector
+from lrl_agents._runtime import Routine
+from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError
-from lrl_agents.native import Routine
 from lrl_agents.sets import polytope_steps
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.equalities import Equalities
-from lrl_agents.sets.model import Model
 from lrl_agents.sets.polytope_steps import PolytopeNewton
+from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.slack_form import SlackForm, maximize, slack_form
 from lrl_agents.sets.standard import LinearConstraints, StandardSet
 
@@ -72,7 +72,7 @@ class StandardPolytope(StandardSet):
     def barrier_newton(self) -> PolytopeNewton:
         return PolytopeNewton(self.form, self._equalities, lifted=False)
 
-    def bind_proximal(self, model: Model, lifted: bool) -> Routine:
+    def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return polytope_steps.bind_proximal(self.form, self._equalities, model, lifted)
 
 

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
-from lrl_agents.native import NOT_CONVERGED, OK, Handle, Routine, bind, call, chain, kernel
-from lrl_agents.native.vectors import copy, dot, total
+from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, chain, kernel
+from lrl_agents._runtime.vectors import copy, dot, total
+from lrl_agents._support.arrays import Floats
 from lrl_agents.sets.equalities import Equalities
-from lrl_agents.sets.model import EXACT, Model
+from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel
 from lrl_agents.sets.slack_form import SlackForm
 from lrl_agents.sets.solvers.newton import Newton, step_length
 
@@ -83,7 +83,9 @@ class PolytopeNewton:
 
 
 @kernel
-def _follow_path(outer: Model, inner: Model, direction: Handle, start: Floats, z: Floats) -> int:
+def _follow_path(
+    outer: QuadraticModel, inner: QuadraticModel, direction: Handle, start: Floats, z: Floats
+) -> int:
     size, v, h, b, step, _ = inner
     copy(v, start, 0, size)
     barrier = least = 0.0
@@ -115,8 +117,10 @@ def _follow_path(outer: Model, inner: Model, direction: Handle, start: Floats, z
     return NOT_CONVERGED
 
 
-def bind_proximal(form: SlackForm, equalities: Equalities, model: Model, lifted: bool) -> Routine:
+def bind_proximal(
+    form: SlackForm, equalities: Equalities, model: QuadraticModel, lifted: bool
+) -> Routine:
     start = np.append(1.0, form.interior)
-    inner = Model.at(start.copy())
+    inner = QuadraticModel.at(start.copy())
     direction = equalities.bind_direction(inner, lifted)
     return bind(_follow_path, model, inner, direction, start, np.zeros(len(start)))

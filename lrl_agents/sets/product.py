@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, starts_of
+from lrl_agents._support.arrays import Floats, starts_of
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.sets.base import joint_declared_order
 from lrl_agents.sets.box import Box, StandardBox

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import ConvergenceError, InputError
 from lrl_agents.sets.standard import LinearConstraints
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, finite_vector
-from lrl_agents.constants import GameConstants
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._runtime.vectors import copy, dot
+from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError
-from lrl_agents.native import Routine, bind, kernel
-from lrl_agents.native.vectors import copy, dot
 from lrl_agents.sets.base import StrategySet
-from lrl_agents.sets.model import Model, StepSolver
+from lrl_agents.sets.quadratic_model import QuadraticModel, StepSolver
+from lrl_agents.sets.theorem_bounds import GameConstants
 
 
 class LinearConstraints(NamedTuple):
@@ -74,13 +74,13 @@ class StandardSet(StrategySet):
         """Like `newton`, with λ = 1 and a logarithm for each of the set's inequalities."""
         return None
 
-    def bind_proximal(self, model: Model, lifted: bool) -> Routine:
+    def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         """A routine that solves `model` over the lifted set, or unless `lifted` with λ = 1."""
         raise InputError(f"{self!r} has no proximal oracle.")
 
     def proximal(self, gradient: ArrayLike, center: ArrayLike) -> Floats:
         """Equation (7): minimise `<gradient, x> + ½ Σ (x/center - 1)²` over the lifted set."""
-        model = Model.at(finite_vector("center", center, self.dimension))
+        model = QuadraticModel.at(finite_vector("center", center, self.dimension))
         if model.point.min() <= 0:
             raise InputError("center must be positive in every entry.")
         model.curvature[:] = model.point**-2

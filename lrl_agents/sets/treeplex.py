@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents.arrays import Floats, Ints, finite_vector, frozen, starts_of
+from lrl_agents._runtime import Routine, bind, chain
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen, starts_of
 from lrl_agents.errors import InputError
-from lrl_agents.native import Routine, bind, chain
 from lrl_agents.sets import passes, treeplex_models
-from lrl_agents.sets.model import Model
+from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.solvers.newton import Newton
 from lrl_agents.sets.standard import LinearConstraints, StandardSet
 
@@ -154,7 +154,7 @@ class Treeplex(StandardSet):
     def barrier_newton(self) -> Newton:
         return self._newton(lifted=False)
 
-    def bind_proximal(self, model: Model, lifted: bool) -> Routine:
+    def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return treeplex_models.bind_proximal(self.layout, self._subtree_sizes(), model, lifted)
 
     def best_response(self, utility: ArrayLike) -> Floats:

@@ -12,16 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.native import Routine, bind, chain, kernel
-from lrl_agents.sets.model import Model, step_lambda
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.sets.passes import Layout, group
+from lrl_agents.sets.quadratic_model import QuadraticModel, step_lambda
 
 _ALWAYS_PLAYED = -1
 
 
 @kernel
-def _direction(tree: Layout, model: Model, total_h: Floats, total_b: Floats, lifted: bool) -> None:
+def _direction(
+    tree: Layout, model: QuadraticModel, total_h: Floats, total_b: Floats, lifted: bool
+) -> None:
     _, y, h, b, step, _ = model
     for index in range(tree.groups - 1, -1, -1):
         base, count, width, first = group(tree, index)
@@ -53,7 +55,7 @@ def _direction(tree: Layout, model: Model, total_h: Floats, total_b: Floats, lif
                 step[s] = (b[s] - total_b[first + i]) * h[s]
 
 
-def bind_direction(tree: Layout, model: Model, lifted: bool) -> Routine:
+def bind_direction(tree: Layout, model: QuadraticModel, lifted: bool) -> Routine:
     """A routine that solves `model` in two passes, letting entries go negative."""
     return bind(_direction, tree, model, *np.zeros((2, len(tree.parent))), lifted)
 
@@ -159,7 +161,7 @@ def _invert_infoset(start: int, stop: int, parent: int, costs: _Costs, kinks: _K
 
 @kernel
 def _close_unplayed(
-    tree: Layout, model: Model, costs: _Costs, kinks: _Kinks, spare: _Kinks, lifted: bool
+    tree: Layout, model: QuadraticModel, costs: _Costs, kinks: _Kinks, spare: _Kinks, lifted: bool
 ) -> None:
     """Restate the model about the origin, with infinite curvature where the optimum is zero."""
     size, point, curvature, slope, _, _ = model
@@ -191,12 +193,14 @@ def _close_unplayed(
 
 
 @kernel
-def _step_from_point(model: Model) -> None:
+def _step_from_point(model: QuadraticModel) -> None:
     for s in range(model.size):
         model.step[s] = max(model.step[s], 0.0) - model.point[s]
 
 
-def bind_proximal(tree: Layout, subtree_sizes: Floats, model: Model, lifted: bool) -> Routine:
+def bind_proximal(
+    tree: Layout, subtree_sizes: Floats, model: QuadraticModel, lifted: bool
+) -> Routine:
     """A routine that finds which sequences the optimum plays, and then solves for them."""
     size = tree.size
     start, stop = np.zeros(size, dtype=np.int64), np.zeros(size, dtype=np.int64)

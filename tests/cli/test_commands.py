@@ -7,7 +7,7 @@ import time
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents.dynamics.saving import load_run
+from lrl_agents.play.saving import load_run
 
 
 def test_info(cli):

@@ -12,7 +12,7 @@ from open_spiel.python.algorithms import cfr, exploitability
 from open_spiel.python.algorithms.evaluate_bots import evaluate_bots
 
 import lrl_agents as lrl
-from lrl_agents.games.openspiel.walk import walk
+from lrl_agents.interop.openspiel.walk import walk
 
 SMUGGLER = (Path(__file__).parent / "games" / "smuggler.efg").read_text()
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents.games.gambit.numbers import value_of, values_of
-from lrl_agents.games.gambit.reader import parse_gambit
+from lrl_agents.interop.gambit.numbers import value_of, values_of
+from lrl_agents.interop.gambit.reader import parse_gambit
 
 GAMES = Path(__file__).parent / "games"
 TEXTS = {path.name: path.read_text() for path in sorted(GAMES.iterdir())}

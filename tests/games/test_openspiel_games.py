@@ -5,7 +5,7 @@ from open_spiel.python import policy as openspiel_policy
 from open_spiel.python.algorithms import expected_game_score, exploitability
 
 import lrl_agents as lrl
-from lrl_agents.games.openspiel.size import estimate_nodes
+from lrl_agents.interop.openspiel.size import estimate_nodes
 from support import GOOFSPIEL, SHERIFF, game, reference
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents._runtime import bind
 from lrl_agents.learners.blum_mansour import stationary
-from lrl_agents.native import bind
 from support import game, reference, rescaled
 
 THEORY = "bm-oftrl:eta=theory"

@@ -5,7 +5,7 @@ from open_spiel.python import policy as python_policy
 from open_spiel.python.algorithms import exploitability
 
 import lrl_agents as lrl
-from lrl_agents.games.openspiel.names import openspiel_game
+from lrl_agents.interop.openspiel.names import openspiel_game
 from support import GOOFSPIEL, game
 
 SHARED_STRINGS = "goofspiel(num_cards=3)"

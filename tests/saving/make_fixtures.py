@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import lrl_agents as lrl
-from lrl_agents.dynamics.run_files import FORMAT
+from lrl_agents._support.text import json_bytes
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.registry import LEARNERS
-from lrl_agents.text import json_bytes
+from lrl_agents.storage.run_files import FORMAT
 
 FOLDER = Path(__file__).with_name(f"format{FORMAT}")
 ROUNDS, MORE_ROUNDS = 7, 8

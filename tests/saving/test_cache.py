@@ -5,10 +5,9 @@ import pyspiel
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents.cache import clear_cache, list_cache, move_cache
-from lrl_agents.files import cache_directory
-from lrl_agents.games import cache
-from lrl_agents.games.openspiel import reader
+from lrl_agents._support.files import cache_directory
+from lrl_agents.interop.openspiel import cache, reader
+from lrl_agents.storage.cache import clear_cache, list_cache, move_cache
 
 KERNEL = f"kernels/add_{'0' * 32}.bin"
 

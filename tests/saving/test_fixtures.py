@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lrl_agents.dynamics.saving import load_run
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.registry import LEARNERS
+from lrl_agents.play.saving import load_run
 
 FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("format*/*/run.json"))
 MEASURES = ["regret", "cce_gap", "nash_conv", "current_nash_conv", "values", "mean_payoff"]

@@ -7,13 +7,13 @@ import pytest
 from open_spiel.python.policy import UniformRandomPolicy
 
 import lrl_agents as lrl
-from lrl_agents.dynamics import trackers
-from lrl_agents.dynamics.run import Goal
-from lrl_agents.dynamics.saving import load_run
+from lrl_agents._runtime import callback
 from lrl_agents.games.catalog import NAMED_GAMES
 from lrl_agents.learners.cfr import CFR
 from lrl_agents.learners.registry import LEARNERS, parameters
-from lrl_agents.native import callback
+from lrl_agents.measures import trackers
+from lrl_agents.play.run import Goal
+from lrl_agents.play.saving import load_run
 from lrl_agents.sets import treeplex
 from support import game
 

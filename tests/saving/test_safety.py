@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents.dynamics import run_files
-from lrl_agents.dynamics.saving import load_run, run_writer
+from lrl_agents.play.saving import load_run, run_writer
+from lrl_agents.storage import run_files
 
 
 def contents(folder):
@@ -35,7 +35,7 @@ KILLED_FIFTY_TIMES = """
 import os, random, signal, sys, time
 import numpy as np
 import lrl_agents as lrl
-from lrl_agents.dynamics.saving import load_run
+from lrl_agents.play.saving import load_run
 
 folder, rng = sys.argv[1], random.Random(0)
 whole = lrl.train("kuhn_poker", "cfr+", 20)

@@ -1,7 +1,7 @@
 import pytest
 
-from lrl_agents.experiments.sweep_cells import cells_of
-from lrl_agents.experiments.sweep_grid import Grid, read_toml
+from lrl_agents.experiments.sweeps.cells import cells_of
+from lrl_agents.experiments.sweeps.grid import Grid, read_toml
 
 KUHN = 'games = ["kuhn_poker"]\n'
 

@@ -9,10 +9,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import lrl_agents as lrl
-from lrl_agents.experiments import sweep as sweeps
-from lrl_agents.experiments import sweep_local
-from lrl_agents.experiments.sweep import sweep
-from lrl_agents.files import locked
+from lrl_agents._support.files import locked
+from lrl_agents.experiments.sweeps import local as sweep_local
+from lrl_agents.experiments.sweeps import sweep as sweeps
+from lrl_agents.experiments.sweeps.sweep import sweep
 
 NFG = 'NFG 1 R "" {{ "A" "B" }} {{ 2 2 }}\n{} -1 -1 1 -1 1 2 -2\n'.format
 SLOW = {"games": "kuhn_poker", "agents": ["cfr", "cfr+", "dcfr"], "rounds": 1_000_000}
@@ -48,7 +48,7 @@ def assert_slow_cells_are_right(result):
 def workers():
     children = psutil.Process().children()
     alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in alive if "sweep_worker" in " ".join(child.cmdline())]
+    return [child for child in alive if "sweeps.worker" in " ".join(child.cmdline())]
 
 
 def test_a_failing_cell_neither_stops_nor_hides(cli, tmp_path):

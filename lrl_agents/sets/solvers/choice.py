@@ -1,7 +1,7 @@
 """Picks the way to take a step from the oracles that a set offers."""
 
 from lrl_agents.errors import InputError, unknown_name
-from lrl_agents.sets.model import StepSolver
+from lrl_agents.sets.quadratic_model import StepSolver
 from lrl_agents.sets.solvers.frank_wolfe import FrankWolfe
 from lrl_agents.sets.solvers.prox_newton import ProxNewton
 from lrl_agents.sets.standard import StandardSet

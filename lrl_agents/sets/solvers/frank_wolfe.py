@@ -7,12 +7,12 @@ its points from one call to the next, so on a polytope it ends exactly after a f
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
+from lrl_agents._runtime import Routine, callback
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.state import State
 from lrl_agents.errors import ConvergenceError, InputError
-from lrl_agents.native import Routine, callback
-from lrl_agents.sets.model import Model
+from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.standard import StandardSet
-from lrl_agents.state import State
 
 MAX_DIMENSION = 3000
 _ERROR_PER_STEP = 0.01
@@ -35,10 +35,10 @@ class FrankWolfe:
         self._shares = self.state.keep("shares", np.zeros(size + 2))
         self._points[:, 0], self._shares[0] = standard.interior(), 1.0
 
-    def bind(self, model: Model, lifted: bool) -> Routine:
+    def bind(self, model: QuadraticModel, lifted: bool) -> Routine:
         return callback(lambda: self._solve(model, lifted))
 
-    def _solve(self, model: Model, lifted: bool) -> None:
+    def _solve(self, model: QuadraticModel, lifted: bool) -> None:
         scale = np.sqrt(model.curvature)
         used = np.flatnonzero(self._shares)
         points, shares = self._points[:, used], self._shares[used]
@@ -70,7 +70,7 @@ class FrankWolfe:
 
 
 def _best_mixture(
-    points: Floats, shares: Floats, model: Model, scale: Floats
+    points: Floats, shares: Floats, model: QuadraticModel, scale: Floats
 ) -> tuple[Floats, Floats]:
     """The model's optimum among mixtures of `points`, without the points that it does not use."""
     while len(shares) > 1:

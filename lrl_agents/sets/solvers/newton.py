@@ -12,10 +12,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lrl_agents.arrays import Floats, Ints
-from lrl_agents.native import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
-from lrl_agents.sets.model import EXACT, Model
-from lrl_agents.state import State
+from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.state import State
+from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel
 
 _MAX_ITERATIONS = 2000
 _BOLD_ITERATIONS = 12
@@ -34,7 +34,7 @@ def step_length(size: int, values: Floats, step: Floats, shrink: float) -> float
 
 @kernel
 def _solve(
-    model: Model,
+    model: QuadraticModel,
     direction: Handle,
     z: Floats,
     price: Floats,
@@ -92,7 +92,7 @@ class Newton:
         self,
         start: Floats,
         price: float,
-        bind_direction: Callable[[Model], Routine],
+        bind_direction: Callable[[QuadraticModel], Routine],
         order: Ints | None = None,
     ) -> None:
         self._bind_direction = bind_direction
@@ -105,7 +105,7 @@ class Newton:
         self, change: Floats, weights: Floats, tolerance: float = EXACT, resolution: float = 0.0
     ) -> Routine:
         """Errors in the strategy below `resolution` are let pass too."""
-        model, scratch = Model.at(self.point), np.empty(len(self.point))
+        model, scratch = QuadraticModel.at(self.point), np.empty(len(self.point))
         direction, duals = self._bind_direction(model), (self.dual, self._price)
         return bind(
             _solve, model, direction, *duals, change, weights, scratch, tolerance, resolution

@@ -9,12 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lrl_agents.arrays import Floats
-from lrl_agents.native import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
-from lrl_agents.sets.model import EXACT, Model
+from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.state import State
+from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel
 from lrl_agents.sets.solvers.newton import step_length
 from lrl_agents.sets.standard import StandardSet
-from lrl_agents.state import State
 
 _SIGMA = 0.2
 _MAX_ITERATIONS = 5000
@@ -22,7 +22,7 @@ _BISECTIONS = 12
 
 
 @kernel
-def _search_line(model: Model, g: Floats, w: Floats, damped: float) -> float:
+def _search_line(model: QuadraticModel, g: Floats, w: Floats, damped: float) -> float:
     size, y, _, _, step, _ = model
     low, high = damped, max(damped, step_length(size, y, step, 0.99))
     for _bisection in range(_BISECTIONS):
@@ -38,7 +38,7 @@ def _search_line(model: Model, g: Floats, w: Floats, damped: float) -> float:
 
 @kernel
 def _solve(
-    model: Model, oracle: Handle, g: Floats, change: Floats, w: Floats, epsilon: float
+    model: QuadraticModel, oracle: Handle, g: Floats, change: Floats, w: Floats, epsilon: float
 ) -> int:
     size, y, curvature, slope, step, _ = model
     for s in range(size):
@@ -68,7 +68,7 @@ class ProxNewton:
     """`bind_oracle(model, lifted)` solves a model over the whole lifted set."""
 
     def __init__(
-        self, standard: StandardSet, bind_oracle: Callable[[Model, bool], Routine]
+        self, standard: StandardSet, bind_oracle: Callable[[QuadraticModel, bool], Routine]
     ) -> None:
         self._bind_oracle = bind_oracle
         size, order = standard.dimension, standard.declared_order
@@ -78,7 +78,7 @@ class ProxNewton:
         self.bind(np.zeros(size), np.ones(size))()
 
     def bind(self, change: Floats, weights: Floats, tolerance: float = EXACT) -> Routine:
-        model = Model.at(self.point)
+        model = QuadraticModel.at(self.point)
         # The last step, which is taken too, squares the error.
         epsilon = min(math.sqrt(tolerance), _SIGMA)
         oracle = self._bind_oracle(model, True)

@@ -1,0 +1,119 @@
+"""Routines: kernels and Python functions with their arguments fixed, all called the same way."""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lrl_agents._runtime.kernel import ENTRY_POINT, Handle, call, kernel
+from lrl_agents._runtime.machine_code import entry_point
+from lrl_agents._support.arrays import Ints
+from lrl_agents.errors import ConvergenceError, InputError
+
+OK = 0
+NOT_CONVERGED = 1
+NOT_FINITE = 2
+_PYTHON_RAISED = 3
+
+_pending = threading.local()
+
+
+class Routine:
+    """A call with no arguments left. It works in place on the arrays that it was bound to."""
+
+    def __init__(self, code: int, words: Sequence[int], owners: object, compiled: bool) -> None:
+        self._words = (ctypes.c_int64 * (1 + len(words)))(code, *words)
+        self._owners = owners  # The words point into these.
+        self._enter = ENTRY_POINT(code)
+        self.handle: Handle = ctypes.addressof(self._words)
+        self.compiled = compiled
+        """Whether it runs without ever calling back into Python."""
+
+    def __call__(self) -> None:
+        if status := self._enter(self.handle):
+            _raise(status)
+
+    def __reduce__(self) -> NoReturn:
+        # A copy would go on writing to the original's arrays.
+        raise TypeError(
+            "Runs and learners cannot be copied or pickled. Policies can, and runs have save()."
+        )
+
+
+def _raise(status: int) -> NoReturn:
+    if status == NOT_CONVERGED:
+        raise ConvergenceError(
+            "A learner's step did not converge, so it has no strategy to play. "
+            "Try a smaller eta, or the default."
+        )
+    if status == NOT_FINITE:
+        raise InputError("A utility is not finite, or the sum of the utilities overflowed.")
+    raise vars(_pending).pop("error")
+
+
+def _pack(value: Any, words: list[int], owners: list[Any]) -> Any:
+    """Append `value` to `words`, eight bytes a field, and return its shape for the compiler."""
+    if isinstance(value, list):
+        owners.extend(value)
+        value = np.array([routine.handle for routine in value], dtype=np.int64), len(value)
+    owners.append(value)
+    if isinstance(value, np.ndarray):
+        if not (value.flags.c_contiguous and value.flags.aligned and value.dtype.isnative):
+            raise TypeError("A kernel takes only contiguous, aligned arrays in native byte order.")
+        words.append(value.ctypes.data)
+        return f"{value.dtype.type.__name__}*"
+    if isinstance(value, tuple):
+        return (type(value), *[_pack(field, words, owners) for field in value])
+    if isinstance(value, float):
+        words.extend(struct.unpack("q", struct.pack("d", value)))
+        return "float64"
+    if isinstance(value, Routine):
+        value = value.handle
+    words.append(value.__index__())
+    return "int64"
+
+
+def bind(function: Callable[..., int | None], *arguments: Any) -> Routine:
+    """Fix a kernel's arguments: arrays, ints, floats, routines, and (named) tuples of these.
+
+    A bool arrives as an int, a routine as a `Handle` for `call`, and a list of routines as
+    their handles and their number.
+    """
+    words: list[int] = []
+    owners: list[Any] = []
+    shape = _pack(arguments, words, owners)
+    compiled = all(each.compiled for each in owners if isinstance(each, Routine))
+    return Routine(entry_point(function, shape), words, owners, compiled)
+
+
+def callback(function: Callable[[], object]) -> Routine:
+    """A routine that runs Python code. Its exceptions reach the outermost caller unchanged."""
+
+    def enter(handle: Handle) -> int:
+        try:
+            function()
+        except BaseException as error:
+            _pending.error = error
+            return _PYTHON_RAISED
+        return OK
+
+    code = ENTRY_POINT(enter)
+    return Routine(ctypes.cast(code, ctypes.c_void_p).value or 0, [], code, compiled=False)
+
+
+@kernel
+def _call_each(routines: tuple[Ints, int]) -> int:
+    handles, count = routines
+    for index in range(count):
+        status = call(handles[index])
+        if status != OK:
+            return status
+    return OK
+
+
+def chain(routines: Sequence[Routine]) -> Routine:
+    """A routine that runs these in order, and stops at the first that fails."""
+    return routines[0] if len(routines) == 1 else bind(_call_each, list(routines))

@@ -1,0 +1,109 @@
+"""Runs independent routines side by side, on threads that stay in compiled code.
+
+Waking a sleeping thread takes longer than a round of a middling game. So while a team is at
+work, its helpers watch a board on which tasks are posted. The calling thread takes tasks too, so
+it never waits for a helper that has not started.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+
+from lrl_agents._runtime.kernel import Handle, call, kernel, load, replace
+from lrl_agents._runtime.routine import OK, Routine, bind, callback, chain
+from lrl_agents._support.arrays import Ints
+
+_MOST_TASKS = 64
+_GLANCES_BEFORE_A_NAP = 500_000
+# The board's counters only grow. Task `n` is in the slot `_SLOTS + n % _MOST_TASKS`.
+_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _SLOTS = range(6)
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which a cluster's scheduler often limits."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@kernel
+def _add(board: Ints, counter: int, amount: int) -> None:
+    value = load(board, counter)
+    while not replace(board, counter, value, value + amount):
+        value = load(board, counter)
+
+
+@kernel
+def _take_task(board: Ints) -> bool:
+    """Run the next task that no one has taken. False if there is none."""
+    number = load(board, _TAKEN)
+    if number >= load(board, _POSTED):
+        return False
+    if replace(board, _TAKEN, number, number + 1):
+        replace(board, _STATUS, OK, call(board[_SLOTS + number % _MOST_TASKS]))
+        _add(board, _FINISHED, 1)
+    return True
+
+
+@kernel
+def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
+    handles, count = others
+    posted = board[_POSTED]
+    for index in range(count):
+        board[_SLOTS + (posted + index) % _MOST_TASKS] = handles[index]
+    board[_STATUS] = OK
+    _add(board, _POSTED, count)
+    replace(board, _STATUS, OK, call(own))
+    while load(board, _FINISHED) < posted + count:
+        _take_task(board)
+    return load(board, _STATUS)
+
+
+@kernel
+def _help(board: Ints, nap: Handle) -> None:
+    glances = 0
+    while not load(board, _DISMISSED):
+        glances = 0 if _take_task(board) else glances + 1
+        if glances > _GLANCES_BEFORE_A_NAP:  # Leave the core to others while there is no work.
+            call(nap)
+
+
+class ThreadTeam:
+    """Up to `threads` threads, the caller's among them. One caller at a time may use it."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self._threads, self._helpers = min(threads, _MOST_TASKS), 0
+        self._board = np.zeros(_SLOTS + _MOST_TASKS, dtype=np.int64)
+
+    def share(self, routines: Sequence[Routine]) -> Routine:
+        """A routine that runs these, which must write to separate memory, in any order.
+
+        They go in one batch a thread, which tends to keep each one's data in one core's cache.
+        """
+        if min(self._threads, len(routines)) < 2 or not all(each.compiled for each in routines):
+            return chain(routines)
+        size = -(-len(routines) // self._threads)
+        tasks = [chain(routines[at : at + size]) for at in range(0, len(routines), size)]
+        self._helpers = max(self._helpers, len(tasks) - 1)
+        return bind(_post_and_work, self._board, tasks[0], tasks[1:])
+
+    @cached_property
+    def _help(self) -> Routine:
+        return bind(_help, self._board, callback(lambda: time.sleep(1e-4)))
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Within this block, shared routines get help. Outside it, the caller runs them alone."""
+        helpers = [threading.Thread(target=self._help, daemon=True) for _ in range(self._helpers)]
+        self._board[_DISMISSED] = 0
+        try:
+            for helper in helpers:
+                helper.start()
+            yield
+        finally:
+            self._board[_DISMISSED] = 1
+        for helper in helpers:
+            helper.join()

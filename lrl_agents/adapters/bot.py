@@ -1,0 +1,57 @@
+"""`Bot`: a policy as a `pyspiel.Bot`."""
+
+from typing import Any
+
+import pyspiel
+
+from lrl_agents.adapters.episode_player import policy_of
+from lrl_agents.adapters.sampling import draw, random_stream, seat_number
+from lrl_agents.errors import InputError, whole_number
+from lrl_agents.interop.openspiel.moves import NO_ACTION
+from lrl_agents.interop.openspiel.policy import policy_reader
+
+
+class Bot(pyspiel.Bot):
+    """Samples one player's moves from any OpenSpiel policy, or from a run's average policy."""
+
+    def __init__(self, policy: Any, player_id: int, seed: int | None = None) -> None:
+        pyspiel.Bot.__init__(self)
+        self.policy = policy_of(policy)
+        self._read = policy_reader(self.policy)
+        self._player = whole_number("player_id", player_id)
+        if isinstance(game := getattr(self.policy, "game", None), pyspiel.Game):
+            seat_number(player_id, game.num_players())
+        self._stream = random_stream(seed, f"bot {self._player}")
+
+    def player_id(self) -> int:
+        return self._player
+
+    def restart(self) -> None:
+        """A bot keeps nothing between moves."""
+
+    def restart_at(self, state: Any) -> None:
+        """A bot keeps nothing between moves."""
+
+    def provides_policy(self) -> bool:
+        return True
+
+    def get_policy(self, state: Any) -> list[tuple[int, float]]:
+        """Each legal action with its probability. Empty if the others move without this player."""
+        if state.current_player() != self._player:
+            if not state.is_simultaneous_node():
+                raise InputError(
+                    f"This bot is player {self._player}, who is not to move "
+                    f"after {state.history()}. List the bots in seat order."
+                )
+            if not state.legal_actions(seat_number(self._player, state.num_players())):
+                return []
+        return list(self._read(state, self._player).items())
+
+    def step_with_policy(self, state: Any) -> tuple[list[tuple[int, float]], int]:
+        row = self.get_policy(state)
+        if not row:
+            return row, NO_ACTION
+        return row, row[draw(self._stream, [probability for _, probability in row])][0]
+
+    def step(self, state: Any) -> int:
+        return self.step_with_policy(state)[1]

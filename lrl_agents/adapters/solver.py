@@ -1,0 +1,40 @@
+"""`Solver`: a run behind the methods of OpenSpiel's `CFRSolver`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lrl_agents.interop.loading import GameLike
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.play.run import DEFAULT_AGENT, Run
+from lrl_agents.play.seats import AgentLike
+
+
+class Solver:
+    """Stands in for `CFRSolver`, and like it updates the players in turn by default."""
+
+    def __init__(
+        self,
+        game: GameLike,
+        agents: AgentLike | Sequence[AgentLike] = DEFAULT_AGENT,
+        *,
+        alternate: bool = True,
+        threads: int | None = None,
+    ) -> None:
+        self.run = Run(game, agents, alternate=alternate, threads=threads)
+        """The run underneath, with its measures and its history."""
+
+    def evaluate_and_update_policy(self) -> None:
+        """Play one round."""
+        self.run.advance(1)
+
+    def current_policy(self) -> TreeplexPolicy:
+        """A snapshot of what the next round will play."""
+        return self.run.current_policy()
+
+    def average_policy(self) -> TreeplexPolicy:
+        """A snapshot of the average strategies."""
+        return self.run.average_policy()
+
+    def tabular_average_policy(self) -> Any:
+        """The average as a `pyspiel.TabularPolicy`, for OpenSpiel's C++ algorithms."""
+        return self.average_policy().to_pyspiel()

@@ -1,1 +1,0 @@
-"""The loop, and the measures of what it produces."""

@@ -1,0 +1,115 @@
+"""Plots of one run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lrl_agents._support.text import write_csv
+from lrl_agents.errors import InputError
+from lrl_agents.experiments.plots.figures import log_x_axis, log_y_axis, new_figure, plot_text
+from lrl_agents.experiments.plots.outcomes import plot_outcome
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.play.run import Run
+from lrl_agents.sets.quadratic_model import EXACT
+from lrl_agents.sets.theorem_bounds import GameConstants
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_IN_LEGEND = 10
+_STYLES = ("-", "--", "-.", ":")
+
+
+def _covered_constants(run: Run) -> GameConstants | None:
+    """The game's constants, if Theorems 3 and 4 cover the run."""
+    covered = not run.alternate and all(
+        seat.name == "lrl-oftrl"
+        and seat.learner.settings["eta"] == "theory"
+        and seat.learner.settings["tolerance"] <= EXACT
+        for seat in run.seats
+    )
+    return constants if covered and (constants := run.game.constants()).complete else None
+
+
+def _draw_bound(run: Run, axes: Any, bound: str, label: str) -> None:
+    constants = _covered_constants(run)
+    if constants is None:
+        raise InputError(
+            "The bounds hold only when every seat is lrl-oftrl:eta=theory with exact steps, "
+            "updates are "
+            "simultaneous, and the game supplies B and L."
+        )
+    rounds = run.history["rounds"]
+    axes.plot(rounds, getattr(constants, bound)(rounds), "k--", label=label)
+    log_y_axis(axes)
+
+
+def _axes_for(run: Run, measure: str, axes: Any) -> Any:
+    if measure not in run.history:
+        advice = f"Train it with track=[{measure!r}]." if run.rounds else "It has no rounds yet."
+        raise InputError(f"The run has no {measure} to plot. {advice}")
+    if axes is None:
+        agents = set(run.agents)
+        title = f"{agents.pop()} on {run.game.name}" if len(agents) == 1 else run.game.name
+        axes = new_figure(title)[1][0, 0]
+    log_x_axis(axes)
+    return axes
+
+
+def _plot_by_player(run: Run, measure: str, axes: Any) -> Any:
+    axes, history = _axes_for(run, measure, axes), run.history
+    lines = axes.plot(history["rounds"], history[measure], marker="." if run.rounds < 3 else "")
+    if len(lines) <= _MOST_IN_LEGEND:
+        self_play = len(set(run.agents)) == 1
+        for player, line in enumerate(lines):
+            name = run.game.player_names[player] + ("" if self_play else f": {run.agents[player]}")
+            # Matplotlib leaves a label out of the legend if it starts with an underscore.
+            line.set_label(" " + plot_text(name, 40))
+            line.set_linestyle(_STYLES[player % len(_STYLES)])  # Symmetric players coincide.
+    return axes
+
+
+def _finish(axes: Any, label: str) -> "Figure":
+    axes.set_ylabel(label)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend()
+    return axes.figure
+
+
+def plot_regret(run: Run, axes: Any = None, *, bound: bool = False) -> "Figure":
+    """Each player's regret against log rounds, on `axes` or a new figure.
+
+    `bound` adds Theorem 4's bound, for a run that it covers.
+    """
+    axes = _plot_by_player(run, "regret", axes)
+    if bound:
+        _draw_bound(run, axes, "regret_bound", " Theorem 4's bound")
+    return _finish(axes, "Regret" if run.game.multilinear else "Regret (upper bound)")
+
+
+def plot_swap_regret(run: Run, axes: Any = None) -> "Figure":
+    """Each player's swap regret against log rounds, in a normal-form game."""
+    return _finish(_plot_by_player(run, "swap_regret", axes), "Swap regret")
+
+
+def plot_path_length(run: Run, axes: Any = None, *, bound: bool = False) -> "Figure":
+    """The sum of the players' second-order path lengths. `bound` adds Theorem 3's bound."""
+    axes, history = _axes_for(run, "path_length", axes), run.history
+    axes.plot(history["rounds"], history["path_length"].sum(axis=1), label="All players")
+    if bound:
+        _draw_bound(run, axes, "path_length_bound", "Theorem 3's bound")
+    return _finish(axes, "Second-order path length")
+
+
+def write_report(run: Run, directory: Path) -> None:
+    """Write `history.csv`, `regret.png`, and the other plots that apply to the run."""
+    write_csv(directory / "history.csv", run.history.rows())
+    if not run.rounds:
+        return
+    bound = _covered_constants(run) is not None
+    plot_regret(run, bound=bound).savefig(directory / "regret.png")
+    if "swap_regret" in run.tracked:
+        plot_swap_regret(run).savefig(directory / "swap_regret.png")
+    if "path_length" in run.tracked:
+        plot_path_length(run, bound=bound).savefig(directory / "path_length.png")
+    if not isinstance(run.game, FiniteGame):
+        plot_outcome(run).savefig(directory / "outcome.png")

@@ -1,0 +1,99 @@
+"""Runs a sweep's cells in processes on this machine.
+
+`ProcessPoolExecutor` will not do: one killed worker breaks the whole pool, and its workers import
+the user's script again, which then needs a `__main__` guard.
+"""
+
+import contextlib
+import json
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from lrl_agents.experiments.sweeps.cells import Cell, Result
+
+_ATTEMPTS = 3
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class _Worker:
+    """One process, which is started again whenever it has died."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock, self._stopped = threading.Lock(), False
+
+    def _running(self) -> "subprocess.Popen[bytes] | None":
+        with self._lock:
+            if self._process is None and not self._stopped:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "lrl_agents.experiments.sweeps.worker"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=_ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    start_new_session=True,  # Ctrl-C is for the sweep to handle.
+                )
+            return self._process
+
+    def run(self, cell: Cell) -> Result:
+        status = None
+        for _ in range(_ATTEMPTS):
+            if not ((process := self._running()) and process.stdin and process.stdout):
+                break
+            with contextlib.suppress(OSError):
+                pickle.dump(cell, process.stdin)
+                process.stdin.flush()
+                if (line := process.stdout.readline()).endswith(b"\n"):
+                    return json.loads(line)
+            status = self.close()
+        return {
+            "error": f"Its worker died {_ATTEMPTS} times, the last with status {status}. "
+            "If memory ran out, use fewer workers."
+        }
+
+    def stop(self) -> None:
+        """Make `run` return at once. Any thread may call this."""
+        with self._lock:
+            self._stopped = True
+            if self._process is not None:
+                self._process.kill()
+
+    def close(self) -> int | None:
+        with self._lock:
+            process, self._process = self._process, None
+        if process is None:
+            return None
+        with contextlib.suppress(OSError), process:  # Closes the pipes, and waits.
+            process.kill()
+        return process.wait()
+
+
+def run_locally(cells: Sequence[Cell], count: int) -> Generator[tuple[Cell, Result], None, None]:
+    """Each cell with its result, as they finish."""
+    workers = [_Worker() for _ in range(count)]
+    idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def run(cell: Cell) -> tuple[Cell, Result]:
+        worker = idle.get()
+        try:
+            return cell, worker.run(cell)
+        finally:
+            idle.put(worker)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        for future in as_completed([pool.submit(run, cell) for cell in cells]):
+            yield future.result()
+    finally:
+        for worker in workers:
+            worker.stop()
+        pool.shutdown(cancel_futures=True)
+        for worker in workers:
+            worker.close()

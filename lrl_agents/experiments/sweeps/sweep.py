@@ -1,0 +1,162 @@
+"""`sweep`: a grid of runs, on this machine or a Dask cluster, that goes on where it left off."""
+
+import json
+import logging
+import os
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lrl_agents._runtime.threads import available_cores
+from lrl_agents._support.files import PathLike, is_empty, locked, new_directory, write_file
+from lrl_agents._support.text import json_bytes, write_csv
+from lrl_agents.errors import InputError, whole_number
+from lrl_agents.experiments.sweeps.cells import Cell, Result, cells_of
+from lrl_agents.experiments.sweeps.grid import Grid, read_toml
+from lrl_agents.experiments.sweeps.report import remove_plots, rows_of, write_plots
+from lrl_agents.storage.run_files import digest_of
+
+logger = logging.getLogger(__name__)
+
+_CELLS, _TABLE = "sweep-cells", "results.csv"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    directory: Path
+    rows: list[dict[str, Any]]
+    """A row for each cell, as in `results.csv`, in the order of the grid."""
+    skipped: int
+    """How many cells an earlier call had finished."""
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        return [row for row in self.rows if row["status"] == "failed"]
+
+    def summary(self) -> dict[str, Any]:
+        lists = {"rows": self.rows, "failures": self.failures}
+        return {"directory": str(self.directory), "skipped": self.skipped, **lists}
+
+    def __repr__(self) -> str:
+        return (
+            f"<Sweep of {len(self.rows)} cells, {len(self.failures)} failed, in {self.directory}>"
+        )
+
+
+def _path_of(directory: Path, cell: Cell) -> Path:
+    return directory / _CELLS / f"{cell.key}.json"
+
+
+def _keep(directory: Path, cell: Cell, result: Result) -> None:
+    kept = {"checksum": digest_of([cell.key, result]), "result": result}
+    write_file(_path_of(directory, cell), json_bytes(kept))
+
+
+def _kept(directory: Path, cell: Cell) -> Result | None:
+    path = _path_of(directory, cell)
+    if not path.exists():
+        return None
+    with suppress(ValueError, KeyError, TypeError):
+        kept = json.loads(path.read_text(encoding="utf-8-sig"))
+        if kept["checksum"] == digest_of([cell.key, kept["result"]]):
+            return kept["result"]
+    logger.warning("%s is damaged, so its cell runs again.", path)
+    return None
+
+
+def _sweep_directory(out: PathLike) -> Path:
+    path = Path(out).expanduser()
+    if not ((path / _CELLS).is_dir() or is_empty(path)):
+        raise InputError(f"{path} holds files that are not a sweep's. Choose another directory.")
+    (new_directory(path, overwrite=True) / _CELLS).mkdir(exist_ok=True)
+    return path
+
+
+def _finishing(
+    cells: Sequence[Cell], workers: int, scheduler: Any
+) -> Generator[tuple[Cell, Result], None, None]:
+    if not cells:
+        return
+    if scheduler is None:
+        from lrl_agents.experiments.sweeps.local import run_locally
+
+        yield from run_locally(cells, min(workers, len(cells)))
+    else:
+        from lrl_agents.experiments.sweeps.on_dask import run_on_dask
+
+        yield from run_on_dask(cells, scheduler)
+
+
+def _grid_and_out(
+    grid: PathLike | Mapping[str, Any], out: PathLike | None
+) -> tuple[Grid, PathLike]:
+    if isinstance(grid, str | os.PathLike):
+        path = Path(grid).expanduser()
+        checked = Grid.checked(read_toml(path), path.parent)
+        return checked, out or path.with_name(f"{path.stem}-results")
+    if not isinstance(grid, Mapping) or out is None:
+        raise InputError("A sweep takes a TOML file, or a dict and a directory for the results.")
+    return Grid.checked(grid, Path()), out
+
+
+def sweep(
+    grid: PathLike | Mapping[str, Any],
+    out: PathLike | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: Any = None,
+    on_progress: Callable[[int, int], object] | None = None,
+) -> Sweep:
+    """Run every cell of a grid, given as a TOML file or a dict, that `out` does not yet hold.
+
+    Cells run in `workers` processes, by default one a core, or on Dask if `scheduler` is an
+    address, a cluster or a client. A cell that fails is logged, listed in `failures` and tried
+    again by the next call. `on_progress(finished, total)` is called as cells finish.
+    """
+    if workers is not None and scheduler is not None:
+        raise InputError("workers is for this machine, and a cluster has its own. Give only one.")
+    workers = available_cores() if workers is None else whole_number("workers", workers, 1)
+    checked, out = _grid_and_out(grid, out)
+    cells = cells_of(checked)
+    directory = _sweep_directory(out)
+    with locked(directory):
+        results = {cell.key: kept for cell in cells if (kept := _kept(directory, cell))}
+        waiting = [cell for cell in cells if cell.key not in results]
+
+        def write_table() -> list[dict[str, Any]]:
+            rows = rows_of(cells, results)
+            write_csv(directory / _TABLE, rows)
+            return rows
+
+        def report_progress() -> None:
+            if on_progress is not None:
+                on_progress(len(results), len(cells))
+
+        # Whatever stops the sweep, the table and plots must not be those of an earlier grid.
+        remove_plots(directory)
+        write_table()
+        try:
+            report_progress()
+            with closing(_finishing(waiting, workers, scheduler)) as finishing:
+                for cell, result in finishing:
+                    if "error" in result:
+                        agents = " vs ".join(cell.specs)
+                        logger.warning(
+                            "%s on %s failed: %s", agents, cell.game_name, result["error"]
+                        )
+                    else:
+                        _keep(directory, cell, result)
+                    results[cell.key] = result
+                    report_progress()
+        finally:
+            rows = write_table()
+        write_plots(directory, cells, results)
+    if repeats := sum("repeat_of" in row for row in rows):
+        logger.warning(
+            "In %d cells the seed changed nothing, so they are not independent samples. "
+            "See the column repeat_of.",
+            repeats,
+        )
+    return Sweep(directory, rows, len(cells) - len(waiting))

@@ -1,0 +1,32 @@
+"""A sweep's worker process on this machine: cells come in on a pipe, and results go out as JSON."""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+
+from lrl_agents._support.text import json_bytes
+from lrl_agents.experiments.sweeps.cells import Cell, run_cell
+
+
+def _listen(cells: "queue.SimpleQueue[Cell]") -> None:
+    try:
+        while True:
+            cells.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)  # The pipe closes however the sweep ends, so no worker is left running.
+
+
+def serve() -> None:
+    results = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a game prints must not get in among the results.
+    cells: queue.SimpleQueue[Cell] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[cells], daemon=True).start()
+    while True:
+        results.write(json_bytes(run_cell(cells.get())))
+        results.flush()
+
+
+if __name__ == "__main__":
+    serve()

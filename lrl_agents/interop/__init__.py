@@ -1,0 +1,1 @@
+"""Games and policies in other forms: OpenSpiel's, and Gambit files."""

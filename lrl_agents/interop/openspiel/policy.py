@@ -1,0 +1,237 @@
+"""Strategies on treeplexes as OpenSpiel policies, and OpenSpiel policies as such strategies."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyspiel
+from open_spiel.python import policy as openspiel_policy
+
+from lrl_agents._support.arrays import Floats, finite_vector, frozen
+from lrl_agents.errors import InputError
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.openspiel.foreign_policies import Reader, Row, checked_reader, rows_of_table
+from lrl_agents.interop.openspiel.forms import keys_in_both_forms
+from lrl_agents.interop.openspiel.names import is_turn_based_form
+from lrl_agents.interop.openspiel.view import Infosets
+from lrl_agents.sets.treeplex import Treeplex
+
+
+def _checked_behavior(tree: Treeplex, given: Floats) -> Floats:
+    behavior = finite_vector("A behaviour", given, tree.dimension).copy()
+    sums = np.add.reduceat(behavior[tree.declared_order], tree.starts[:-1])
+    if behavior.min() < -1e-9 or np.abs(sums - 1).max(initial=0) > 1e-6:
+        raise InputError("A behaviour needs a probability distribution at every infoset.")
+    return frozen(behavior)
+
+
+class TreeplexPolicy(openspiel_policy.Policy):
+    """An OpenSpiel `Policy` of a compiled game. Later training leaves it alone.
+
+    `behaviors[i]` holds player `i`'s action probabilities, indexed like its treeplex. Only the
+    entries of `player_ids` mean anything, and that is every player unless `of_player` made it.
+    """
+
+    def __init__(self, compiled: FiniteGame, behaviors: Sequence[Floats]) -> None:
+        # The base constructor would build the OpenSpiel game, which many callers never need.
+        self.compiled = compiled
+        if len(behaviors) != compiled.num_players:
+            raise InputError(f"{len(behaviors)} behaviours for {compiled.num_players} players.")
+        self.behaviors = tuple(map(_checked_behavior, compiled.treeplexes, behaviors))
+        self.player_ids = list(compiled.players)
+
+    @classmethod
+    def from_strategies(cls, game: FiniteGame, strategies: Sequence[Floats]) -> "TreeplexPolicy":
+        """The policy of sequence-form strategies; uniform at infosets that they never reach."""
+        pairs = zip(game.treeplexes, strategies, strict=True)
+        return cls(game, [tree.to_behavior(strategy) for tree, strategy in pairs])
+
+    @classmethod
+    def of_player(cls, game: FiniteGame, player: int, behavior: Floats) -> "TreeplexPolicy":
+        """A policy that answers for `player` and refuses to answer for anyone else."""
+        behaviors = [tree.uniform_behavior() for tree in game.treeplexes]
+        policy = cls(game, [*behaviors[:player], behavior, *behaviors[player + 1 :]])
+        policy.player_ids = [player]
+        return policy
+
+    @classmethod
+    def joint(cls, policies: Sequence["TreeplexPolicy"]) -> "TreeplexPolicy":
+        """The policy in which player `i` follows `policies[i]`."""
+        if not (policies and isinstance(first := policies[0], TreeplexPolicy)):
+            raise InputError("Give a list of policies, such as each agent's average_policy().")
+        game = first.compiled
+        if len(policies) != game.num_players:
+            raise InputError(f"{len(policies)} policies for {game.num_players} players.")
+        return cls(game, [behavior_of(game, each, player) for player, each in enumerate(policies)])
+
+    def behavior(self, player: int) -> Floats:
+        """`behaviors[player]`, or an error if this policy does not answer for `player`."""
+        if player not in self.player_ids:
+            raise InputError(
+                f"This policy is player {self.player_ids[0]}'s alone, and has no answer for player "
+                f"{player}. Combine one policy for each player with TreeplexPolicy.joint."
+            )
+        return self.behaviors[player]
+
+    @property
+    def game(self) -> Any:
+        return self.compiled.openspiel.game
+
+    @cached_property
+    def _random_state(self) -> np.random.RandomState:
+        return np.random.RandomState()
+
+    @cached_property
+    def profile(self) -> Floats:
+        """All the players' strategies in sequence form, end to end."""
+        trees = enumerate(self.compiled.treeplexes)
+        return np.concatenate([tree.to_sequence_form(self.behavior(i)) for i, tree in trees])
+
+    @cached_property
+    def _declared(self) -> list[list[float]]:
+        pairs = zip(self.compiled.treeplexes, self.behaviors, strict=True)
+        return [behavior[tree.declared_order].tolist() for tree, behavior in pairs]
+
+    def _row(self, player: int, infoset: int) -> Row:
+        infosets = self.compiled.openspiel.infosets[player]
+        probabilities = self._declared[player][infosets.span(infoset)]
+        return dict(zip(infosets.legal_actions(infoset), probabilities, strict=True))
+
+    def action_probabilities(self, state: Any, player_id: int | None = None) -> Row:
+        """The probability of each legal action. A simultaneous state needs `player_id`."""
+        player = state.current_player() if player_id is None else player_id
+        if player not in self.compiled.players:
+            raise InputError(
+                f"There is no player {player}. At a simultaneous state, pass player_id; "
+                "at a chance or terminal state, no one has a policy."
+            )
+        self.behavior(player)
+        view = self.compiled.openspiel
+        if state.is_simultaneous_node() and not state.legal_actions(player):
+            return {0: 1.0}  # What OpenSpiel's tabular policy answers, and its algorithms expect.
+        return self._row(player, view.locate(state, player))
+
+    def table(self, most: int | None = None) -> list[dict[str, Any]]:
+        """A row for each infoset, or each player's first `most`, in the game's own words."""
+        return [
+            {
+                "player": player,
+                "player_name": self.compiled.player_names[player],
+                "infoset": name,
+                "actions": list(labels.actions(infoset)),
+                "probabilities": self._declared[player][
+                    tree.starts[infoset] : tree.starts[infoset + 1]
+                ],
+            }
+            for player, (tree, labels) in enumerate(
+                zip(self.compiled.treeplexes, self.compiled.labels, strict=True)
+            )
+            if player in self.player_ids
+            for infoset, name in enumerate(labels.infosets[:most])
+        ]
+
+    def _infosets(self) -> Iterator[tuple[int, int, str]]:
+        for player in self.player_ids:
+            for infoset, key in enumerate(self.compiled.openspiel.infosets[player].keys):
+                yield player, infoset, key
+
+    def to_tabular(self, states: Mapping[str, Any] | None = None) -> Any:
+        """OpenSpiel's Python `TabularPolicy`, which is keyed by string alone."""
+        view = self.compiled.openspiel
+        if states is None and len(self.player_ids) == self.compiled.num_players:
+            tabular = copy.copy(view.uniform_tabular)
+            tabular._random_state = np.random.RandomState()  # OpenSpiel's copy leaves it out.
+        else:
+            tabular = openspiel_policy.TabularPolicy(self.game, self.player_ids, states=states)
+        same_keys = tabular.game_type.provides_information_state_string
+        rows = _merged(
+            (
+                key if same_keys else tabular._state_key(view.state_at(player, infoset), player),
+                self._row(player, infoset),
+            )
+            for player, infoset, key in self._infosets()
+        )
+        ordered = [rows[key] for key in tabular.state_lookup]
+        tabular.action_probability_array[
+            np.repeat(np.arange(len(ordered)), [len(row) for row in ordered]),
+            [action for row in ordered for action in row],
+        ] = [probability for row in ordered for probability in row.values()]
+        return tabular
+
+    def to_pyspiel(self) -> Any:
+        """A `pyspiel.TabularPolicy`.
+
+        For a simultaneous game it covers the turn-based form, which OpenSpiel's C++ algorithms
+        need, and also the game itself unless two players play differently at one string.
+        """
+        both_keys = keys_in_both_forms(self.game)
+        named = [
+            (both_keys(player, key), self._row(player, infoset))
+            for player, infoset, key in self._infosets()
+        ]
+        rows = _merged((keys[0], row) for keys, row in named)
+        if not is_turn_based_form(self.game):
+            with suppress(InputError):
+                rows |= _merged((keys[1], row) for keys, row in named if len(keys) > 1)
+        return pyspiel.TabularPolicy({key: list(row.items()) for key, row in rows.items()})
+
+
+def _merged(rows: Iterable[tuple[str, Row]]) -> dict[str, Row]:
+    merged: dict[str, Row] = {}
+    for key, row in rows:
+        first = merged.setdefault(key, row)
+        if first is not row and (
+            first.keys() != row.keys() or any(abs(first[a] - row[a]) > 1e-12 for a in row)
+        ):
+            raise InputError(
+                f"A TabularPolicy cannot hold this policy: it plays two ways at {key!r}, a string "
+                "that two players or two infosets share. Use the policy as it is."
+            )
+    return merged
+
+
+def policy_reader(policy: Any) -> Reader:
+    """Any OpenSpiel policy, as a function. It needs no compiled game."""
+    return (
+        policy.action_probabilities
+        if isinstance(policy, TreeplexPolicy)
+        else checked_reader(policy)
+    )
+
+
+def _same_infosets(ours: Infosets, theirs: Infosets) -> bool:
+    return list(ours.keys) == list(theirs.keys) and all(
+        np.array_equal(getattr(ours, name), getattr(theirs, name))
+        for name in ("parents", "widths", "actions")
+    )
+
+
+def behavior_of(game: FiniteGame, policy: Any, player: int) -> Floats:
+    """One player's action probabilities under any OpenSpiel policy, indexed like its treeplex."""
+    if isinstance(policy, TreeplexPolicy) and policy.compiled is game:
+        return policy.behavior(player)
+    view = game.openspiel
+    infosets = view.infosets[player]
+    if isinstance(getattr(policy, "game", None), pyspiel.Game):
+        view.check_game(policy.game)
+    if isinstance(policy, TreeplexPolicy) and _same_infosets(
+        infosets, policy.compiled.openspiel.infosets[player]
+    ):
+        return policy.behavior(player)
+    if isinstance(policy, pyspiel.TabularPolicy):
+        rows = rows_of_table(view, policy.policy_table(), player)
+    else:
+        read = policy_reader(policy)
+        rows = (read(view.state_at(player, at), player) for at in range(len(infosets.keys)))
+    declared = [1.0, *(probability for row in rows for probability in row.values())]
+    return game.treeplexes[player].from_declared(declared)
+
+
+def as_policy(game: FiniteGame, policy: Any) -> TreeplexPolicy:
+    """Any OpenSpiel policy, Python's or `pyspiel`'s, as a policy of the compiled `game`."""
+    if isinstance(policy, TreeplexPolicy) and policy.compiled is game:
+        return policy
+    return TreeplexPolicy(game, [behavior_of(game, policy, player) for player in game.players])

@@ -1,0 +1,133 @@
+"""The link between an OpenSpiel game's states and the compiled game's infosets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from open_spiel.python.policy import TabularPolicy
+
+from lrl_agents._support.arrays import Ints, starts_of
+from lrl_agents.errors import InputError
+from lrl_agents.interop.openspiel.forms import GameCheck, turn_prefix
+from lrl_agents.interop.openspiel.moves import KeyReader, key_reader, replay
+from lrl_agents.interop.openspiel.names import is_turn_based_form
+
+
+@dataclass(frozen=True, eq=False)
+class Infosets:
+    """One player's infosets as OpenSpiel knows them, in declared order."""
+
+    keys: Sequence[str]
+    """The information state strings. They repeat only where `add_recall` split an infoset."""
+    parents: Ints
+    widths: Ints
+    actions: Ints
+    """The legal actions of all the infosets, end to end."""
+    histories: Ints
+    """A history that leads to each infoset, end to end."""
+    history_lengths: Ints
+
+    @cached_property
+    def _action_starts(self) -> list[int]:
+        return starts_of(self.widths).tolist()
+
+    @cached_property
+    def _actions(self) -> list[int]:
+        return self.actions.tolist()
+
+    @cached_property
+    def _history_starts(self) -> Ints:
+        return starts_of(self.history_lengths)
+
+    @cached_property
+    def by_key(self) -> dict[str, int]:
+        return {key: infoset for infoset, key in enumerate(self.keys)}
+
+    @cached_property
+    def by_recall(self) -> dict[tuple[str, int, tuple[int, ...]], int]:
+        """The infosets by key, parent sequence and actions, which is always unambiguous."""
+        return {
+            (key, int(self.parents[infoset]), tuple(self.legal_actions(infoset))): infoset
+            for infoset, key in enumerate(self.keys)
+        }
+
+    @property
+    def recall_was_added(self) -> bool:
+        return len(self.by_key) < len(self.keys)
+
+    def span(self, infoset: int) -> slice:
+        """An infoset's sequences in a vector in declared order."""
+        return slice(self._action_starts[infoset] + 1, self._action_starts[infoset + 1] + 1)
+
+    def legal_actions(self, infoset: int) -> list[int]:
+        return self._actions[self._action_starts[infoset] : self._action_starts[infoset + 1]]
+
+    def history(self, infoset: int) -> list[int]:
+        start, stop = self._history_starts[infoset : infoset + 2]
+        return self.histories[start:stop].tolist()
+
+
+class OpenSpielView:
+    """Finds the infoset of a state, and a state of an infoset.
+
+    `game` is the `pyspiel.Game`. States of a simultaneous game and of its turn-based form are
+    both understood, whichever of the two was compiled.
+    """
+
+    def __init__(self, game: Any, infosets: Sequence[Infosets]) -> None:
+        self.game = game
+        self.infosets = tuple(infosets)
+        self._turn_based = is_turn_based_form(game)
+        self.check_game = GameCheck(game)
+        """Refuses any game but this one. Returns whether it was given the turn-based form."""
+
+    @cached_property
+    def _read_key(self) -> KeyReader:
+        return key_reader(self.game)
+
+    @cached_property
+    def uniform_tabular(self) -> Any:
+        """OpenSpiel's Python `TabularPolicy`, to be copied. Building one walks the whole tree."""
+        return TabularPolicy(self.game)
+
+    def _key(self, state: Any, player: int, turn_based: bool) -> str:
+        key = self._read_key(state, player)
+        if turn_based == self._turn_based:
+            return key
+        return key.removeprefix(turn_prefix(player)) if turn_based else turn_prefix(player) + key
+
+    def locate(self, state: Any, player: int) -> int:
+        """The infoset at which `player`, who must be about to move, is in `state`."""
+        game = state.get_game()
+        turn_based = self.check_game(game)
+        infosets = self.infosets[player]
+        try:
+            if not infosets.recall_was_added:
+                return infosets.by_key[self._key(state, player, turn_based)]
+            sequence = 0
+            for past, move in replay(game, state.history()):
+                simultaneous = past.is_simultaneous_node()
+                if (simultaneous or past.current_player() == player) and (
+                    legal := past.legal_actions(player)
+                ):
+                    key = self._key(past, player, turn_based)
+                    infoset = infosets.by_recall[key, sequence, tuple(legal)]
+                    if move:
+                        action = move[player if simultaneous else 0]
+                        sequence = infosets.span(infoset).start + legal.index(action)
+            return infoset
+        except KeyError:
+            raise InputError(
+                f"Player {player} has no decision in {self.game} after {state.history()}."
+            ) from None
+
+    def state_at(self, player: int, infoset: int) -> Any:
+        """A new state in `infoset`."""
+        *_, (state, _) = replay(self.game, self.infosets[player].history(infoset))
+        return state
+
+    def action_names(self, player: int, infoset: int) -> list[str]:
+        state = self.state_at(player, infoset)
+        actions = self.infosets[player].legal_actions(infoset)
+        return [state.action_to_string(player, action) for action in actions]

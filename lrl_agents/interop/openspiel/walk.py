@@ -1,0 +1,142 @@
+"""Walks an OpenSpiel game's tree once, depth first, into flat arrays."""
+
+import itertools
+import math
+from array import array
+from typing import Any
+
+import numpy as np
+
+from lrl_agents.errors import InputError
+from lrl_agents.games.sequence_form import SequenceForm
+from lrl_agents.interop.openspiel.moves import (
+    CHANCE,
+    NO_ACTION,
+    SIMULTANEOUS,
+    TERMINAL,
+    key_reader,
+    stuck,
+)
+from lrl_agents.interop.openspiel.size import too_large
+from lrl_agents.interop.openspiel.view import Infosets
+
+_CHANCE_TOLERANCE = 1e-6
+
+
+class _Player:
+    """Collects one player's infosets as the walk meets them."""
+
+    def __init__(self, game: Any, player: int, add_recall: bool) -> None:
+        self._game, self._player, self._add_recall = game, player, add_recall
+        self._read_key = key_reader(game)
+        self._seen: dict[Any, tuple[int, int, list[int], int]] = {}
+        self._keys: list[str] = []
+        self._parents, self._widths, self._actions = array("i"), array("i"), array("i")
+        self._histories, self._history_lengths = array("i"), array("i")
+        self._action_lists: dict[tuple[int, ...], list[int]] = {}
+
+    def first_sequence(self, state: Any, parent: int, actions: list[int]) -> int:
+        """The declared number of the first sequence of the infoset that `state` is in."""
+        key = self._read_key(state, self._player)
+        name = (key, parent, *actions) if self._add_recall else key
+        seen = self._seen.get(name)
+        if seen is None:
+            first, history = len(self._actions) + 1, state.history()
+            shared = self._action_lists.setdefault(tuple(actions), actions)
+            self._seen[name] = first, parent, shared, len(self._keys)
+            self._keys.append(key)
+            self._parents.append(parent)
+            self._widths.append(len(actions))
+            self._actions.fromlist(actions)
+            self._histories.fromlist(history)
+            self._history_lengths.append(len(history))
+            return first
+        if seen[1] != parent or seen[2] != actions:
+            difference = "earlier decisions" if seen[1] != parent else "legal actions"
+            raise InputError(
+                f"{self._game} has imperfect recall: player {self._player} sees {key!r} after "
+                f"both {self.infosets().history(seen[3])} and {state.history()}, but its own "
+                f"{difference} differ. To split such infosets by the player's own past, "
+                "pass --add-recall (add_recall=True in Python)."
+            )
+        return seen[0]
+
+    def infosets(self) -> Infosets:
+        columns = self._parents, self._widths, self._actions, self._histories, self._history_lengths
+        return Infosets(self._keys, *(np.array(column, dtype=np.int32) for column in columns))
+
+
+def _chance_outcomes(game: Any, state: Any) -> list[tuple[int, float]]:
+    outcomes = state.chance_outcomes()
+    probabilities = [probability for _, probability in outcomes]
+    if not (abs(math.fsum(probabilities) - 1) < _CHANCE_TOLERANCE and min(probabilities) >= 0):
+        raise InputError(
+            f"{game} is broken: after the actions {state.history()} its chance probabilities "
+            f"{probabilities} are not a distribution."
+        )
+    return outcomes
+
+
+def _joint_moves(
+    state: Any, last: tuple[int, ...], players: list[_Player]
+) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """Each joint action at a simultaneous state, with everyone's last sequence after it."""
+    actions, sequences = [], []
+    for number, player in enumerate(players):
+        legal = state.legal_actions(number)
+        first = player.first_sequence(state, last[number], legal) if legal else last[number]
+        actions.append(legal or [NO_ACTION])
+        sequences.append(range(first, first + len(actions[-1])))
+    if all(each == [NO_ACTION] for each in actions):
+        return []
+    return list(zip(itertools.product(*actions), itertools.product(*sequences), strict=True))
+
+
+def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SequenceForm, list[Infosets]]:
+    """Compile `game`. Infosets are declared as first met, taking actions in ascending order."""
+    players = [_Player(game, number, add_recall) for number in range(game.num_players())]
+    leaf_sequences, leaf_returns, leaf_chance = array("i"), array("d"), array("d")
+    # The stack holds moves not yet made, so only the states along one path are alive.
+    stack: list[tuple[Any, Any, tuple[int, ...], float]] = []
+    push, pop = stack.append, stack.pop
+    state, last, chance = game.new_initial_state(), (0,) * len(players), 1.0
+    for _ in range(max_nodes):
+        mover = state.current_player()
+        if mover == TERMINAL or (mover >= 0 and not (actions := state.legal_actions())):
+            if mover != TERMINAL and not state.is_terminal():
+                raise stuck(game, state)
+            leaf_sequences.extend(last)
+            leaf_returns.extend(state.returns())
+            leaf_chance.append(chance)
+        elif mover >= 0:
+            sequence = players[mover].first_sequence(state, last[mover], actions) + len(actions)
+            before, after = last[:mover], last[mover + 1 :]
+            for action in reversed(actions):
+                sequence -= 1
+                push((state, action, (*before, sequence, *after), chance))
+        elif mover == CHANCE:
+            for action, probability in reversed(_chance_outcomes(game, state)):
+                push((state, action, last, chance * probability))
+        elif mover == SIMULTANEOUS and (moves := _joint_moves(state, last, players)):
+            stack.extend((state, move, after, chance) for move, after in reversed(moves))
+        else:
+            raise stuck(game, state)
+
+        if not stack:
+            break
+        state, move, last, chance = pop()
+        needed_again = stack and stack[-1][0] is state
+        if type(move) is tuple:
+            state = state.clone() if needed_again else state
+            state.apply_actions(move)
+        elif needed_again:
+            state = state.child(move)
+        else:
+            state.apply_action(move)
+    else:
+        raise too_large(game, max_nodes)
+
+    infosets = [player.infosets() for player in players]
+    parents, widths = [each.parents for each in infosets], [each.widths for each in infosets]
+    form = SequenceForm.from_leaves(parents, widths, leaf_sequences, leaf_returns, leaf_chance)
+    return form, infosets

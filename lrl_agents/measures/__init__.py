@@ -1,0 +1,1 @@
+"""What is measured of strategies and of play: gaps, exact solutions and histories."""

@@ -1,0 +1,1 @@
+"""The loop, its seats, and `Run`."""

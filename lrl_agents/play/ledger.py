@@ -1,0 +1,150 @@
+"""The running sums from which every result of a run is computed."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lrl_agents._runtime import NOT_FINITE, OK, Routine, bind, chain, kernel
+from lrl_agents._runtime.vectors import dot
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.state import State
+from lrl_agents.games.base import Game
+from lrl_agents.learners.base import BoundLearner
+
+# Regret is a small difference of two sums that grow with the rounds. Adding up blocks of rounds
+# first keeps their rounding errors a thousand times smaller.
+_BLOCK = 1024
+
+
+class _Sums(NamedTuple):
+    rounds: Ints
+    utility: Floats
+    recent_utility: Floats
+    earned: Floats
+    recent_earned: Floats
+
+
+class _Average(NamedTuple):
+    """By player: the rule for the weights, and their sum. Then the weighted sum of strategies."""
+
+    power: Floats
+    period: Ints
+    weight: Floats
+    strategy: Floats
+
+
+@kernel
+def _record(
+    offsets: Ints, first: int, last: int, x: Floats, u: Floats, earning: Floats, sums: _Sums
+) -> int:
+    for player in range(first, last):
+        earning[player] = dot(u, x, offsets[player], offsets[player + 1])
+        if not math.isfinite(earning[player] + sums.recent_earned[player] + sums.earned[player]):
+            return NOT_FINITE
+    for player in range(first, last):
+        start, stop = offsets[player], offsets[player + 1]
+        sums.rounds[player] += 1
+        sums.recent_earned[player] += earning[player]
+        for s in range(start, stop):
+            sums.recent_utility[s] += u[s]
+        if sums.rounds[player] % _BLOCK == 0:
+            sums.earned[player] += sums.recent_earned[player]
+            sums.recent_earned[player] = 0.0
+            for s in range(start, stop):
+                sums.utility[s] += sums.recent_utility[s]
+                sums.recent_utility[s] = 0.0
+    return OK
+
+
+@kernel
+def _add_strategies(
+    offsets: Ints, first: int, last: int, rounds: Ints, x: Floats, average: _Average
+) -> None:
+    for player in range(first, last):
+        power, period = average.power[player], average.period[player]
+        if period <= 1 or rounds[player] % period == 1:
+            weight = float(rounds[player]) ** power if power else 1.0
+            average.weight[player] += weight
+            for s in range(offsets[player], offsets[player + 1]):
+                average.strategy[s] += weight * x[s]
+
+
+@kernel
+def _add(first: int, last: int, payoffs: Floats, totals: Floats) -> None:
+    for player in range(first, last):
+        totals[player] += payoffs[player]
+
+
+class Ledger:
+    """Sums over the rounds of each player's strategy, utility and payoff."""
+
+    def __init__(self, game: Game, learners: Sequence[BoundLearner]) -> None:
+        self._game = game
+        self.state = State()
+        self._sums = _Sums(
+            rounds=self.state.keep("rounds", np.zeros(game.num_players, dtype=np.int64)),
+            utility=self._by_coordinate("utility"),
+            recent_utility=self._by_coordinate("recent_utility"),
+            earned=self._by_player("earned"),
+            recent_earned=self._by_player("recent_earned"),
+        )
+        first = [learner.average_power for learner in learners]
+        second = [learner.second_average_power or learner.average_power for learner in learners]
+        periods = np.array([learner.average_period for learner in learners], dtype=np.int64)
+        self._averages = [
+            _Average(
+                np.array(powers, dtype=np.float64),
+                periods,
+                self._by_player(f"{name}weight"),
+                self._by_coordinate(f"{name}strategy"),
+            )
+            for name, powers in [("", first), ("second_", second)][: 1 + (second != first)]
+        ]
+        self._payoff_totals = self._by_player("payoff")
+        self._has_payoffs = False
+
+    def _by_player(self, name: str) -> Floats:
+        return self.state.keep(name, np.zeros(self._game.num_players))
+
+    def _by_coordinate(self, name: str) -> Floats:
+        return self.state.keep(name, self._game.new_profile(), self._game.declared_order)
+
+    def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
+        """A routine that enters the round for `players`."""
+        span, scratch = (players.start, players.stop), np.zeros(self._game.num_players)
+        seats = self._game.offsets, *span
+        steps = [bind(_record, *seats, strategies, utilities, scratch, self._sums)]
+        steps += [
+            bind(_add_strategies, *seats, self._sums.rounds, strategies, average)
+            for average in self._averages
+        ]
+        payoffs = np.zeros(self._game.num_players)
+        if find_payoffs := self._game.bind_payoffs(strategies, payoffs, players):
+            self._has_payoffs = True
+            steps = [find_payoffs, *steps, bind(_add, *span, payoffs, self._payoff_totals)]
+        return chain(steps)
+
+    @property
+    def rounds(self) -> int:
+        return min(self._sums.rounds.tolist())
+
+    def _earned(self) -> Floats:
+        return self._sums.earned + self._sums.recent_earned
+
+    def regret(self) -> Floats:
+        utility = self._sums.utility + self._sums.recent_utility
+        return self._game.meter.best_values(utility) - self._earned()
+
+    def mean_payoff(self) -> Floats | None:
+        if not (self.rounds and (self._game.multilinear or self._has_payoffs)):
+            return None
+        return (self._payoff_totals if self._has_payoffs else self._earned()) / self._sums.rounds
+
+    def averages(self) -> list[tuple[Floats, Floats]]:
+        """Each average kept: its powers by player, and its profile. It needs at least one round."""
+        sizes = np.diff(self._game.offsets)
+        return [
+            (each.power, each.strategy / np.repeat(each.weight, sizes)) for each in self._averages
+        ]

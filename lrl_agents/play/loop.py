@@ -1,0 +1,73 @@
+"""The one loop: what happens in a round, and in what order."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from lrl_agents._runtime import OK, Handle, Routine, bind, call, chain, kernel
+from lrl_agents._runtime.threads import ThreadTeam
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents.games.base import Game
+from lrl_agents.learners.base import BoundLearner
+
+
+class Recorder(Protocol):
+    def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
+        """A routine that notes what `players` played and saw in this round."""
+
+
+@kernel
+def _repeat(one_round: Handle, count: Ints) -> int:
+    for _ in range(count[0]):
+        status = call(one_round)
+        if status != OK:
+            return status
+    return OK
+
+
+class Loop:
+    """Plays rounds. In each, players see their utility vectors, are recorded, and update.
+
+    They do so all together, or with `alternate` one after another, so that each sees the new
+    strategies of those before it. Best responders move first, in seat order.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        learners: Sequence[BoundLearner],
+        recorders: Sequence[Recorder],
+        *,
+        alternate: bool = False,
+        team: ThreadTeam,
+    ) -> None:
+        self.strategies, self.utilities = game.new_profile(), game.new_profile()
+        vectors = zip(
+            learners, game.split(self.strategies), game.split(self.utilities), strict=True
+        )
+        updates = [learner.attach(strategy, utility) for learner, strategy, utility in vectors]
+
+        def show(players: range) -> Routine:
+            return team.share(game.bind_gradients(self.strategies, self.utilities, players))
+
+        def turn(players: range) -> list[Routine]:
+            records = [each.bind(self.strategies, self.utilities, players) for each in recorders]
+            learning = [updates[player] for player in players if not learners[player].responds]
+            return [show(players), *records, team.share(learning)]
+
+        alone = [range(player, player + 1) for player in game.players]
+        responders = [seat for seat in alone if learners[seat.start].responds]
+        others = [seat for seat in alone if not learners[seat.start].responds]
+        steps = [step for seat in responders for step in (show(seat), updates[seat.start])]
+        for players in responders + others if alternate else [game.players]:
+            steps += turn(players)
+
+        self._count = np.zeros(1, dtype=np.int64)
+        self._play = bind(_repeat, chain(steps), self._count)
+        self.compiled = self._play.compiled
+        """Whether a round runs without entering Python, so that no signal can cut it short."""
+
+    def play(self, rounds: int) -> None:
+        self._count[0] = rounds
+        self._play()

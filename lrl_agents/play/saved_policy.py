@@ -1,0 +1,58 @@
+"""The `saved:path=DIR` agent: a saved run's strategies, played without learning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.specs import parse_agent
+from lrl_agents._support.state import from_npz, part_of
+from lrl_agents.errors import InputError, unknown_name
+from lrl_agents.games.base import Game
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.learners.base import BoundLearner
+from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
+from lrl_agents.storage.packing import require_same_game
+from lrl_agents.storage.run_files import STATE, read_checkpoint
+
+POLICIES = ("average", "current")
+
+
+def stored_profile(game: Game, declared: Floats) -> list[Floats]:
+    """Each player's part of a profile in declared order, in the order that the kernels use."""
+    profile = game.new_profile()
+    profile[game.declared_order] = declared
+    return game.split(profile)
+
+
+@dataclass(frozen=True, eq=False)
+class SavedPolicy:
+    """Plain data, so that a sweep can send it to a worker that cannot see the run's files."""
+
+    label: str
+    checksum: str
+    game_facts: Mapping[str, Any]
+    declared: Floats
+    """Action probabilities in a finite game, and the strategies themselves in any other."""
+
+    @classmethod
+    def from_spec(cls, text: str, base: Path = Path()) -> Self:
+        """Read the run that `saved:path=DIR` names. A relative path starts at `base`."""
+        spec = parse_agent(text)
+        spec.check_keys(("path", "policy"))
+        if "path" not in spec.settings:
+            raise InputError("The saved agent needs a run's directory, as in saved:path=runs/kuhn.")
+        which = spec.settings.get("policy", "average")
+        if which not in POLICIES:
+            raise unknown_name("policy", which, POLICIES)
+        manifest, files = read_checkpoint(base / Path(spec.settings["path"]).expanduser(), [STATE])
+        declared = part_of(from_npz(files[STATE]), "policy")[which]
+        return cls(text.strip(), manifest["checksum"], manifest["game"], declared)
+
+    def learner(self, game: Game, player: int) -> BoundLearner:
+        require_same_game(self.game_facts, game)
+        own = stored_profile(game, self.declared)[player]
+        if isinstance(game, FiniteGame):
+            return FixedBehavior(game.treeplexes[player], own)
+        return FixedStrategy(game.strategy_sets[player], own)

@@ -1,0 +1,120 @@
+"""Turns what a user names for each seat into learners."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from lrl_agents._support.specs import parse_agent
+from lrl_agents.errors import InputError
+from lrl_agents.games.base import Game
+from lrl_agents.games.finite import finite
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
+from lrl_agents.interop.openspiel.policy import behavior_of
+from lrl_agents.learners.base import BoundLearner, Learner
+from lrl_agents.learners.fixed import FixedBehavior
+from lrl_agents.learners.python_learner import as_bound
+from lrl_agents.learners.registry import LEARNERS, make_learner
+from lrl_agents.measures.solve import solve
+from lrl_agents.play.saved_policy import SavedPolicy
+from lrl_agents.sets.base import StrategySet
+
+AgentLike = str | Callable[[StrategySet], Learner] | Any
+"""A spec, a function from a strategy set to a new learner, or an OpenSpiel policy."""
+
+AGENT_NAMES = (*LEARNERS, "nash", "saved")
+
+
+@dataclass(frozen=True)
+class Seat:
+    label: str
+    """The spec, or the name of the factory or policy."""
+    learner: BoundLearner
+    name: str | None = None
+    """The name in the spec, where there was one."""
+
+
+def label_of(agent: AgentLike) -> str:
+    if isinstance(agent, str):
+        return agent.strip()
+    if isinstance(agent, SavedPolicy):
+        return agent.label
+    if isinstance(agent, partial):
+        return label_of(agent.func)
+    return getattr(agent, "__name__", None) or type(agent).__name__
+
+
+def distinct_labels(agents: Sequence[AgentLike]) -> dict[str, AgentLike]:
+    """The agents by label. A label that repeats gets a number."""
+    if not isinstance(agents, list | tuple) or not agents:
+        raise InputError("Give a list of at least one agent.")
+    named: dict[str, AgentLike] = {}
+    for agent in agents:
+        labels = (label_of(agent) + (f" #{n}" if n > 1 else "") for n in itertools.count(1))
+        named[next(label for label in labels if label not in named)] = agent
+    return named
+
+
+def by_seat(game: Game, agents: AgentLike | Sequence[AgentLike]) -> list[AgentLike]:
+    """One agent for each player. A single agent takes every seat."""
+    listed = list(agents) if isinstance(agents, list | tuple) else [agents]
+    if len(listed) not in (1, game.num_players):
+        raise InputError(
+            f"{game.name} has {game.num_players} players, but {len(listed)} agents were given. "
+            "Give one agent for self-play, or one for each seat."
+        )
+    return listed * (game.num_players // len(listed))
+
+
+class Seating:
+    """Makes seats at one game, and computes at most once what several of them need."""
+
+    def __init__(self, game: Game) -> None:
+        self._game = game
+        self._constants = cache(game.constants)
+        self._equilibrium = cache(lambda: solve(game).policy)
+        self._saved = cache(SavedPolicy.from_spec)
+
+    def seats(self, agents: AgentLike | Sequence[AgentLike]) -> list[Seat]:
+        listed = by_seat(self._game, agents)
+        seats = [self.seat(agent, player) for player, agent in enumerate(listed)]
+        if len({id(getattr(seat.learner, "learner", seat.learner)) for seat in seats}) < len(seats):
+            raise InputError("A learner factory must return a new learner for each seat.")
+        return seats
+
+    def seat(self, agent: AgentLike, player: int) -> Seat:
+        if isinstance(agent, Seat):
+            return agent
+        name = parse_agent(agent).name if isinstance(agent, str) else None
+        learner = self._learner(agent, player)
+        if learner.responds and not self._game.multilinear:
+            raise InputError(
+                f"best-response maximises a linear payoff, and those of {self._game.name} are "
+                "not linear. For a ConvexGame whose payoffs are, pass multilinear=True."
+            )
+        return Seat(label_of(agent), learner, name)
+
+    def _learner(self, agent: AgentLike, player: int) -> BoundLearner:
+        strategy_set = self._game.strategy_sets[player]
+        if isinstance(agent, str):
+            spec = parse_agent(agent)
+            spec.check_name("agent", AGENT_NAMES)
+            if spec.name == "nash":
+                spec.check_keys(())
+                return self._learner(self._equilibrium(), player)
+            if spec.name == "saved":
+                return self._learner(self._saved(agent), player)
+            return make_learner(spec, strategy_set, self._constants)
+        if isinstance(agent, SavedPolicy):
+            return agent.learner(self._game, player)
+        if is_policy(agent) and not isinstance(agent, type):
+            game = finite(self._game, "A policy")
+            return FixedBehavior(game.treeplexes[player], behavior_of(game, agent, player))
+        if callable(agent) and isinstance(learner := agent(strategy_set), Learner):
+            return as_bound(strategy_set, learner)
+        raise InputError(
+            f"{label_of(agent)} is not an agent. A seat takes a spec such as 'cfr+', an OpenSpiel "
+            "policy, or a class or function that turns a strategy set into a learner with "
+            "next_strategy() and observe_utility(u)."
+        )

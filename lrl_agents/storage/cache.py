@@ -1,0 +1,94 @@
+"""Lists, clears and moves the cache of compiled games and kernels, and touches nothing else."""
+
+import contextlib
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from lrl_agents._support.files import (
+    CACHE_VARIABLE,
+    PathLike,
+    cache_directory,
+    cache_pointer,
+    finished_name,
+    is_partial,
+    new_directory,
+    replacing,
+    write_file,
+)
+from lrl_agents.errors import InputError
+from lrl_agents.interop.openspiel.cache import game_in
+
+_FOLDERS = {"game": "games", "kernel": "kernels"}
+_ENTRY = re.compile(r"(\w+)_[0-9a-f]{32}\.bin")
+
+
+class CacheEntry(NamedTuple):
+    kind: str
+    """Either "game" or "kernel"."""
+    name: str
+    size: int
+    """In bytes."""
+    path: Path
+
+
+def _our_files(root: Path) -> list[tuple[str, Path]]:
+    """The directory may be shared with other things, so only our own names count."""
+    return [
+        (kind, path)
+        for kind, folder in _FOLDERS.items()
+        for path in sorted((root / folder).glob("*"))
+        if _ENTRY.fullmatch(finished_name(path.name)) and path.is_file()
+    ]
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+    for folder in {path.parent for path in paths}:
+        with contextlib.suppress(OSError):  # It stays if anything else is in it.
+            folder.rmdir()
+
+
+def list_cache() -> list[CacheEntry]:
+    """Every compiled game and kernel in the cache."""
+    entries = []
+    for kind, path in _our_files(cache_directory()):
+        name = finished_name(path.name).rpartition("_")[0]
+        if kind == "game":
+            name = game_in(path) or f"{name} (damaged)"
+        with contextlib.suppress(FileNotFoundError):  # Another process just renamed it.
+            entries.append(CacheEntry(kind, name, path.stat().st_size, path))
+    return entries
+
+
+def clear_cache(*, games_only: bool = False) -> list[CacheEntry]:
+    """Delete the cache's entries, and return them. Runs in progress are not disturbed."""
+    entries = [each for each in list_cache() if each.kind == "game" or not games_only]
+    _remove([each.path for each in entries])
+    return entries
+
+
+def move_cache(directory: PathLike) -> Path:
+    """Move the cache's entries to `directory`, and use it from now on, in later processes too."""
+    source, target = cache_directory(), Path(directory).expanduser().resolve()
+    if os.environ.get(CACHE_VARIABLE):
+        raise InputError(
+            f"{CACHE_VARIABLE} keeps the cache in {source}. Change that variable, or unset it."
+        )
+    if target == source.resolve():
+        return target
+    new_directory(target, overwrite=True)
+    paths = [path for _, path in _our_files(source) if not is_partial(path.name)]
+    for path in paths:
+        copy = target / path.relative_to(source)
+        copy.parent.mkdir(exist_ok=True)
+        with path.open("rb") as original, replacing(copy) as file:
+            shutil.copyfileobj(original, file)
+    cache_pointer().parent.mkdir(parents=True, exist_ok=True)
+    write_file(cache_pointer(), os.fsencode(target) + b"\n")
+    with contextlib.suppress(OSError):  # A read-only cache is a good reason to move.
+        _remove(paths)
+    return target
