@@ -1,6 +1,8 @@
 """The two-call learner, and the base of the built-in ones."""
 
+import operator
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -39,6 +41,9 @@ class BoundLearner(ABC):
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
+    rebuild: Callable[[], "BoundLearner"]
+    """Makes it afresh. Machine code points into its arrays, so a copy must be built anew."""
+
     def __init__(self, strategy_set: StrategySet, first_strategy: Floats) -> None:
         self.strategy_set = strategy_set
         self.strategy = np.array(first_strategy, dtype=np.float64)
@@ -66,6 +71,14 @@ class BoundLearner(ABC):
         self.strategy, self._utility = strategy, utility
         self._update = self._bind(strategy, utility)
         return self._update
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy goes on from the same state, and has no seat."""
+        return operator.call, (self.rebuild,), (self.strategy, self.state.snapshot())
+
+    def __setstate__(self, saved: tuple[Floats, dict[str, Any]]) -> None:
+        self.strategy[:] = saved[0]
+        self.state.restore(saved[1])
 
     def next_strategy(self) -> Floats:
         return self.strategy.copy()

@@ -1,5 +1,7 @@
 """Opponents that do not learn."""
 
+from functools import partial
+
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, chain
@@ -14,6 +16,7 @@ class FixedStrategy(BoundLearner):
 
     def __init__(self, strategy_set: StrategySet, strategy: ArrayLike) -> None:
         super().__init__(strategy_set, strategy_set.checked("The fixed strategy", strategy))
+        self.rebuild = partial(FixedStrategy, strategy_set, self.strategy.copy())
 
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         return chain([])
@@ -25,6 +28,7 @@ class FixedBehavior(FixedStrategy):
     def __init__(self, treeplex: Treeplex, behavior: Floats) -> None:
         super().__init__(treeplex, treeplex.to_sequence_form(behavior))
         self._behavior = self._keep_vector("behavior", behavior)
+        self.rebuild = partial(FixedBehavior, treeplex, self._behavior)
 
     def behavior(self) -> Floats:
         return self._behavior.copy()

@@ -17,6 +17,12 @@ class PythonLearner(BoundLearner):
         super().__init__(strategy_set, strategy_set.checked(self._subject, learner.next_strategy()))
         self._average_with(getattr(learner, "average_power", 0.0))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (PythonLearner,), vars(self) | {"_update": None, "_seated": False}
+
+    def __setstate__(self, saved: Any) -> None:
+        vars(self).update(saved)
+
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         def update() -> None:
             self.learner.observe_utility(utility.copy())

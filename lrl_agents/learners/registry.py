@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 from lrl_agents._support.specs import Spec, parse_agent
@@ -63,4 +64,7 @@ def make_learner(
     if constants and wants_constants and (defaults | settings)["eta"] == "theory":
         settings["constants"] = constants()
     learner = build(strategy_set.standard, **settings)
-    return Embedded(strategy_set, learner) if isinstance(strategy_set, EmbeddedSet) else learner
+    learner = Embedded(strategy_set, learner) if isinstance(strategy_set, EmbeddedSet) else learner
+    known = settings.get("constants")
+    learner.rebuild = partial(make_learner, spec, strategy_set, known and partial(replace, known))
+    return learner
