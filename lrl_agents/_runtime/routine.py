@@ -38,9 +38,7 @@ class Routine:
 
     def __reduce__(self) -> NoReturn:
         # A copy would go on writing to the original's arrays.
-        raise TypeError(
-            "Runs and learners cannot be copied or pickled. Policies can, and runs have save()."
-        )
+        raise TypeError("A routine cannot be copied or pickled. Bind it anew.")
 
 
 def _raise(status: int) -> NoReturn:

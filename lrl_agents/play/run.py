@@ -1,5 +1,6 @@
 """`train` and `Run`: seats agents at a game, and plays rounds."""
 
+import copy
 import logging
 import math
 import time
@@ -78,6 +79,7 @@ class Run(Results):
         alternate: bool,
         threads: int | None,
     ) -> None:
+        self._threads = threads
         threads = available_cores() if threads is None else whole_number("threads", threads, 1)
         self.game, self.seats, self.alternate = game, seats, alternate
         self.learners = [seat.learner for seat in self.seats]
@@ -134,6 +136,24 @@ class Run(Results):
             run._records.pop()  # It is only there because the run was saved at that round.
         run._next_record = next_mark(run.rounds)
         return run
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Machine code points into a run's arrays, so a copy is set up anew from their values."""
+        self._require_whole_rounds("be copied")
+        kept = ("seconds", "goal", "checkpoints", "_records", "_next_record")
+        return {
+            "set_up": (self.game, copy.deepcopy(self.seats), self.alternate, self._threads),
+            "tracked": self.tracked,
+            "arrays": self.state.snapshot(),
+            "kept": {name: copy.copy(getattr(self, name)) for name in kept},
+        }
+
+    def __setstate__(self, saved: Mapping[str, Any]) -> None:
+        (game, seats, alternate, threads), tracked = saved["set_up"], saved["tracked"]
+        trackers = make_trackers(game, tracked, alternate)
+        self._set_up(game, seats, {name: trackers[name] for name in tracked}, alternate, threads)
+        self.state.restore(saved["arrays"])
+        vars(self).update(saved["kept"])
 
     def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
         """Write all that `load_run` needs, with the history as CSV and the policies as JSON.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from lrl_agents._support.arrays import Floats
@@ -34,7 +35,8 @@ class StoppedLearner(FixedStrategy):
         self.settings = facts["settings"]
         self.average_power, self.second_average_power, self.average_period = facts["averaging"]
         for name, array in state.items():
-            self.state.keep(name, array)
+            self.state.keep(name, array.copy())
+        self.rebuild = partial(StoppedLearner, strategy_set, facts, state, behavior, reason)
 
     def behavior(self) -> Floats:
         return self._behavior.copy()

@@ -84,9 +84,9 @@ def test_strided_arrays_are_refused():
         bind(fill, np.zeros(4)[::2], 1.0, 0, 2)
 
 
-def test_a_run_refuses_to_be_copied_since_the_copy_would_share_memory():
+def test_a_routine_refuses_to_be_copied_since_the_copy_would_share_memory():
     with pytest.raises(TypeError, match="cannot be copied"):
-        copy.deepcopy(lrl.train("kuhn_poker", rounds=1))
+        copy.deepcopy(bind(fill, np.zeros(4), 1.0, 0, 2))
 
 
 @pytest.fixture
