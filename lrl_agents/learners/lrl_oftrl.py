@@ -115,7 +115,9 @@ def lrl_oftrl(
         )
         assert isinstance(core.step, FixedStep)
         if known.complete:
-            learner = Safeguard(core, OGDA(standard), known.variation_budget(), known.eta)
+            learner = Safeguard(
+                core, OGDA(standard, eta="adagrad"), known.variation_budget(), known.eta
+            )
         else:
             learner = DoublingTrick(core, core.step.eta, known)
         learner.settings["eta"] = "theory"

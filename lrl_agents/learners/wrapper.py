@@ -20,6 +20,7 @@ class Wrapper(BoundLearner):
         self.settings = dict(inner.settings)
         self.average_power, self.average_period = inner.average_power, inner.average_period
         self.second_average_power = inner.second_average_power
+        self.revision = inner.revision
         self._adopt("inner", inner)
 
     def _adopt(self, name: str, part: BoundLearner) -> None:

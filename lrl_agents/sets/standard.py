@@ -62,6 +62,10 @@ class StandardSet(StrategySet):
         """A point with no zero entry, from which solvers start."""
         return self.center()
 
+    def useful_corner(self) -> Floats:
+        """A far corner of the part of the set where play is likely. It sets a first step."""
+        return self.best_response(np.ones(self.dimension))
+
     def linear_constraints(self) -> LinearConstraints | None:
         """The constraints on the entries after 0, if the set is a polytope."""
         return None

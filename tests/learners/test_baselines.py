@@ -79,7 +79,7 @@ def test_default_omwu_is_no_straw_man(name):
 def test_cmwu_has_constant_regret_on_its_anchor_rounds():
     payoffs = np.random.default_rng(0).uniform(size=(3, 4, 4, 4))
     matrix = lrl.normal_form_game(payoffs)
-    run = lrl.Run(matrix, "cmwu")
+    run = lrl.Run(matrix, "cmwu:eta=theory")
     anchors = []
     for _ in range(500):
         anchors.append(run.current_strategies())
@@ -100,7 +100,7 @@ def test_every_agent_survives_degenerate_games(agent):
     no_choice = lrl.train(lrl.normal_form_game([[[1], [2]], [[3], [4]]]), agent, 100)
     assert no_choice.regret[1] == pytest.approx(0, abs=1e-9)
 
-    never_moves = lrl.make_learner(agent.replace("cmwu", "cmwu:eta=1"), lrl.Treeplex([], []))
+    never_moves = lrl.make_learner(agent, lrl.Treeplex([], []))
     for utility in (1.0, -2.0):
         never_moves.observe_utility([utility])
         assert never_moves.next_strategy().tolist() == [1]
