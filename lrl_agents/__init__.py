@@ -1,5 +1,6 @@
 """No-regret learning in games."""
 
+from lrl_agents import _startup  # noqa: F401  # It must come first.
 from lrl_agents.adapters.agent import Agent
 from lrl_agents.adapters.bot import Bot
 from lrl_agents.adapters.solver import Solver

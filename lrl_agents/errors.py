@@ -1,11 +1,17 @@
 """The library's errors, and the checks on users' arguments that raise them."""
 
+import copy
 import difflib
 import math
 import numbers
+import sys
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+
+MOST_WHOLE = 2**62 - 1
+"""The kernels count in 64 bits, and the sum of two counts must fit too."""
 
 
 class LrlError(Exception):
@@ -18,6 +24,20 @@ class InputError(LrlError, ValueError):
 
 class ConvergenceError(LrlError, ArithmeticError):
     """A numerical method failed, so it has no result to offer."""
+
+
+def cause_of(error: BaseException) -> str:
+    """A failure on one line, with its notes. Others' exceptions keep their type's name."""
+    cause = str(error) if isinstance(error, LrlError) else repr(error)
+    return " ".join([cause, *getattr(error, "__notes__", ())])
+
+
+def hand_over(error: BaseException, name: str, work: object) -> None:
+    """Let whoever catches `error` have the work that was finished, as its attribute `name`."""
+    error.add_note(f"What was finished is in this exception's attribute `{name}`.")
+    # Process pools pickle exceptions. The work is left out, since it may be unpicklable.
+    plain = tuple(map(copy.copy, error.__reduce_ex__(2)))
+    vars(error).update({name: work, "__reduce_ex__": lambda protocol: plain})
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
@@ -38,25 +58,31 @@ def _is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
+def _fits_a_float(value: object) -> bool:
+    return _is_number(value) and not (isinstance(value, int) and abs(value) > sys.float_info.max)
+
+
 def number_in(name: str, value: object, low: float, high: float) -> float:
     """`value` as a float in [low, high]."""
-    if _is_number(value) and low <= value <= high:  # type: ignore[operator]
+    if _fits_a_float(value) and low <= value <= high:  # type: ignore[operator]
         return float(value)  # type: ignore[arg-type]
     raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
 
 
 def positive(name: str, value: object, *words: str) -> float:
     """`value` as a finite float above zero. `words` are the caller's other valid values."""
-    if _is_number(value) and 0 < value < math.inf:  # type: ignore[operator]
+    if _fits_a_float(value) and 0 < value < math.inf:  # type: ignore[operator]
         return float(value)  # type: ignore[arg-type]
     others = "".join(f" or {word!r}" for word in words)
     raise InputError(f"{name} must be a positive number{others}, not {value!r}.")
 
 
-def whole_number(name: str, value: object, minimum: int = 0) -> int:
-    """`value` as an int of at least `minimum`. A whole float such as 1e6 counts."""
-    if _is_number(value) and minimum <= value < 2**62 and value % 1 == 0:  # type: ignore[operator]
-        return int(value)  # type: ignore[call-overload]
+def whole_number(name: str, value: Any, minimum: int = 0, maximum: int = MOST_WHOLE) -> int:
+    """`value` as an int from `minimum` to `maximum`. A whole float such as 1e6 counts."""
+    if _is_number(value) and value > maximum:
+        raise InputError(f"{name} must be a whole number of at most {maximum:,}, not {value!r}.")
+    if _is_number(value) and minimum <= value and value % 1 == 0:
+        return int(value)
     raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
 
 

@@ -1,9 +1,10 @@
 """Where the library keeps its caches, and how it writes files without losing any."""
 
+import errno
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -15,7 +16,9 @@ from lrl_agents.errors import InputError
 PathLike = str | os.PathLike[str]
 
 CACHE_VARIABLE = "LRL_CACHE_DIR"
-_LOCK = ".lock"
+LOCK = ".lock"
+_NO_LOCK_VARIABLE = "LRL_NO_LOCK"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _PARTIAL = re.compile(r"\..+\.[0-9a-f]{32}\.partial")
 
 
@@ -43,22 +46,10 @@ def finished_name(name: str) -> str:
     return name[1:].rsplit(".", 2)[0] if is_partial(name) else name
 
 
-def is_empty(path: Path, is_debris: Callable[[str], object] = is_partial) -> bool:
-    """Whether a directory is missing, or holds nothing that anyone could want."""
-    names = (file.name for file in path.iterdir()) if path.is_dir() else ()
-    return all(name == _LOCK or is_partial(name) or is_debris(name) for name in names)
-
-
-def new_directory(directory: PathLike, overwrite: bool) -> Path:
-    """Create a directory for results. One that holds files is refused, unless `overwrite`."""
-    path = Path(directory).expanduser()
+def make_directory(directory: PathLike) -> Path:
+    path = Path(directory).expanduser().absolute()
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file, and results need a directory.")
-    if not (overwrite or is_empty(path)):
-        raise InputError(
-            f"{path} is not empty. Choose another directory, or pass --overwrite "
-            "(overwrite=True in Python)."
-        )
     path.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -68,12 +59,23 @@ def locked(directory: Path) -> Iterator[None]:
     """Be the only writer of a directory. The lock ends with the process, however that ends."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(directory / _LOCK)
+    # The fallback is a marker file, which would block for ever once its process was killed.
+    lock = FileLock(directory / LOCK, fallback_to_soft=False)
     try:
-        lock.acquire(timeout=0)
+        if os.environ.get(_NO_LOCK_VARIABLE) != "1":
+            lock.acquire(timeout=0)
     except Timeout:
         raise InputError(
-            f"Another process is writing to {directory}. Wait for it, or choose another directory."
+            f"Another process is writing to {directory}, or another part of this one. "
+            "Wait for it, or choose another directory."
+        ) from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        raise InputError(
+            f"The file system of {directory} does not support locks (flock: "
+            f"{os.strerror(error.errno)}). Use a directory on another disk, or have this one "
+            f"mounted with locking. If nothing else will write there, set {_NO_LOCK_VARIABLE}=1."
         ) from None
     try:
         yield
@@ -92,20 +94,29 @@ def sync_directory(directory: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+def replacing(path: Path, mark: str = "") -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole and on disk.
+
+    Until then, its name holds the hexadecimal digits `mark`.
+    """
+    partial = path.with_name(f".{path.name}.{(mark + uuid.uuid4().hex)[:32]}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+            written = os.fstat(file.fileno())
+        try:
+            partial.replace(path)
+        except OSError:
+            # A network file system can repeat a rename that worked, and report the second try.
+            if not (path.exists() and os.path.samestat(written, path.stat())):
+                raise
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_file(path: Path, data: bytes) -> None:
+def write_file(path: Path, data: bytes, mark: str = "") -> None:
     """Write all of `data` to `path`, or leave it as it was."""
-    with replacing(path) as file:
+    with replacing(path, mark) as file:
         file.write(data)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from lrl_agents._support.arrays import Array, Ints
 from lrl_agents.errors import InputError
 
+Arrays = dict[str, NDArray[Any]]
+
 
 class State:
     """Named arrays, which are copied out and back in without regard to the kernels' layout."""
@@ -46,6 +48,31 @@ class State:
         self.check(snapshot)
         for name, (array, order) in self._arrays.items():
             array[order] = snapshot[name]
+
+    def restore_known(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        """`restore`, from another version: arrays that only one side has are passed over."""
+        self.restore({name: snapshot.get(name, own) for name, own in self.snapshot().items()})
+
+    def memory(self) -> "Memory":
+        return Memory([array for array, _ in self._arrays.values()])
+
+
+class Memory:
+    """Copies arrays out and back in as they lie in memory, which is far quicker than a snapshot."""
+
+    def __init__(self, arrays: list[NDArray[Any]]) -> None:
+        self._arrays = arrays
+        self._views = [array.data for array in arrays]
+        self.size = sum(view.nbytes for view in self._views)
+
+    def dump(self) -> bytes:
+        return b"".join(self._views)
+
+    def load(self, dump: bytes) -> None:
+        at = 0
+        for array in self._arrays:
+            array[...] = np.frombuffer(dump, array.dtype, array.size, at).reshape(array.shape)
+            at += array.nbytes
 
 
 def part_of(snapshot: Mapping[str, NDArray[Any]], prefix: str) -> dict[str, NDArray[Any]]:

@@ -5,12 +5,9 @@ import io
 import json
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from lrl_agents._support.files import write_file
 
 
 def printable(text: object) -> str:
@@ -41,12 +38,12 @@ def _cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    """Write rows under the union of their keys. Missing and non-finite values stay empty."""
+def csv_bytes(rows: Iterable[Mapping[str, object]]) -> bytes:
+    """The rows under the union of their keys. Missing and non-finite values stay empty."""
     rows = list(rows)
     columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    write_file(path, text.getvalue().encode())
+    return text.getvalue().encode()

@@ -1,14 +1,38 @@
 """The `lrl` command's entry point."""
 
+import functools
 import io
 import logging
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
+from lrl_agents import _startup
 from lrl_agents.cli import cache, compare, info, match, play, resume, show, solve, sweep, train
-from lrl_agents.cli.output import INTERRUPTED, tell
+from lrl_agents.cli.output import tell
 from lrl_agents.errors import InputError, LrlError
+
+
+def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
+    """Ctrl-C gets one line, also where a late import has turned it into an `ImportError`."""
+
+    @functools.wraps(command)
+    def guarded(**options: Any) -> None:
+        try:
+            command(**options)
+        except (KeyboardInterrupt, ImportError, RuntimeError) as error:
+            cause: BaseException | None = error
+            while cause is not None and not isinstance(cause, KeyboardInterrupt):
+                cause = cause.__cause__ or cause.__context__
+            if cause is None or isinstance(error, typer.Exit):
+                raise
+            tell("Interrupted.")
+            raise typer.Exit(_startup.INTERRUPTED) from None
+
+    return guarded
+
 
 app = typer.Typer(
     help="No-regret learning in games.",
@@ -29,7 +53,7 @@ for command in (
     play.play,
     sweep.sweep,
 ):
-    app.command()(command)
+    app.command()(_interruptible(command))
 app.add_typer(cache.app, name="cache")
 
 
@@ -52,11 +76,12 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
+        _startup.finish()
         app(arguments, prog_name="lrl")
     except (LrlError, OSError) as error:
         tell(" ".join(["Error:", str(error), *getattr(error, "__notes__", ())]))
         sys.exit(2 if isinstance(error, InputError | OSError) else 1)
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(_startup.INTERRUPTED)
     finally:
         logger.removeHandler(handler)

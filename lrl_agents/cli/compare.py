@@ -1,10 +1,10 @@
 """`lrl compare`."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
-from lrl_agents._support.files import new_directory
 from lrl_agents.cli import options
 from lrl_agents.cli.output import (
     print_json,
@@ -16,9 +16,11 @@ from lrl_agents.cli.output import (
     tell,
 )
 from lrl_agents.cli.reports import average_weights, print_notes
+from lrl_agents.errors import cause_of
 from lrl_agents.experiments.compare import Comparison, set_up_comparison
 from lrl_agents.interop.loading import MAX_NODES, load_game
 from lrl_agents.play.run import DEFAULT_ROUNDS
+from lrl_agents.storage.folder import open_folder
 
 Updates = Annotated[
     bool | None,
@@ -44,13 +46,16 @@ def _print(comparison: Comparison) -> None:
         "Average",
     ]
     rows = [
-        [row["agent"], row["rounds"], f"{row['seconds']:7.3f}", row["regret"].max()]
+        [row["agent"], row["rounds"], f"{row['seconds']:7.3f}"]
+        + [None if row["regret"] is None else row["regret"].max()]
         + [row[key] for key in ("cce_gap", "nash_conv", "current_nash_conv")]
         + [average_weights(row["average_powers"])]
         for row in comparison.rows()
     ]
     print_table(headers, rows, most=None)
     print_notes(comparison.runs.values())
+    for name, error in comparison.failures.items():
+        say(f"Failed: {name}: {cause_of(error)}")
 
 
 def compare(
@@ -67,22 +72,20 @@ def compare(
     """Train several agents on one game, each in self-play, and set the results side by side."""
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
     comparison = set_up_comparison(compiled, agent or None, alternate=alternate)
-    if out:
-        new_directory(out, overwrite)
-    status = 0
-    try:
-        with sigterm_interrupts(), rounds_bar(rounds * len(comparison.runs)) as on_progress:
-            for run in comparison.runs.values():
-                run.advance(rounds, on_progress=on_progress)
-    except KeyboardInterrupt as interrupt:
-        status = status_after(interrupt)
-        tell("Interrupted. The results cover the rounds that each agent reached.")
-    if json:
-        print_json({"game": compiled.name, "runs": comparison.rows()})
-    else:
-        _print(comparison)
-    if out:
-        comparison.save(out, overwrite=True)
-        tell(f"Wrote the history and plots to {out}.")
+    with open_folder(out, overwrite) if out else nullcontext() as folder:
+        try:
+            with sigterm_interrupts(), rounds_bar(rounds * len(comparison.runs)) as on_progress:
+                comparison.play(rounds, on_progress)
+            status = 1 if comparison.failures else 0
+        except KeyboardInterrupt as interrupt:
+            status = status_after(interrupt)
+            tell("Interrupted. The results cover the rounds that each agent reached.")
+        if json:
+            print_json({"game": compiled.name, "runs": comparison.rows()})
+        else:
+            _print(comparison)
+        if folder:
+            comparison.write(folder)
+            tell(f"Wrote the history and plots to {out}.")
     if status:
         raise typer.Exit(status)

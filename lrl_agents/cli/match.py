@@ -1,12 +1,28 @@
 """`lrl match`."""
 
-from lrl_agents._support.files import new_directory
+from contextlib import nullcontext
+
+import typer
+
 from lrl_agents.cli import options
-from lrl_agents.cli.output import print_json, print_table, rounds_bar, say, tell
+from lrl_agents.cli.output import (
+    print_json,
+    print_table,
+    rounds_bar,
+    say,
+    sigterm_interrupts,
+    status_after,
+    tell,
+)
+from lrl_agents.errors import cause_of
 from lrl_agents.experiments import match as matches
 from lrl_agents.experiments.compare import default_field
 from lrl_agents.interop.loading import MAX_NODES, load_game
 from lrl_agents.play.run import DEFAULT_ROUNDS
+from lrl_agents.storage.folder import open_folder
+
+
+_ALTERNATING = "While alternating, each player meets other strategies: payoffs need not add up."
 
 
 def _print(result: matches.Match) -> None:
@@ -21,6 +37,8 @@ def _print(result: matches.Match) -> None:
         print_table(headers, [(*p.agents, *p.payoffs, *p.regret) for p in pairings], most=None)
     if not result.game.multilinear:
         say("Regrets and gains come from gradients, so they are upper bounds.")
+    for seating, error in result.failures.items():
+        say(f"Failed: {' vs '.join(seating)}: {cause_of(error)}")
 
 
 def match(
@@ -36,20 +54,24 @@ def match(
 ) -> None:
     """Play agents against each other in every seating: while learning, and frozen."""
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
-    agents = agent or default_field(compiled)[:3]
-    if out:
-        new_directory(out, overwrite)
-    seatings = min(len(agents) ** compiled.num_players, matches.MAX_SEATINGS)
-    with rounds_bar(rounds * seatings) as on_progress:
-        result = matches.match(
-            compiled, agents, rounds, alternate=alternate, on_progress=on_progress
-        )
-    if json:
-        print_json(result.summary())
-    else:
-        _print(result)
-        if alternate:
-            say("While alternating, each player meets other strategies: payoffs need not add up.")
-    if out:
-        result.save(out, overwrite=True)
-        tell(f"Wrote the table and heat map to {out}.")
+    plan = matches.MatchPlan(compiled, agent or default_field(compiled)[:3], rounds, alternate)
+    result, seatings = plan.result, len(plan.seatings)
+    with open_folder(out, overwrite) if out else nullcontext() as folder:
+        try:
+            with sigterm_interrupts(), rounds_bar(rounds * seatings) as on_progress:
+                plan.play(on_progress)
+            status = 1 if result.failures else 0
+        except KeyboardInterrupt as interrupt:
+            status = status_after(interrupt)
+            tell(f"Interrupted with {len(result.learning):,} of {seatings:,} seatings finished.")
+        if json:
+            print_json(result.summary())
+        else:
+            _print(result)
+            if alternate:
+                say(_ALTERNATING)
+        if folder and result.learning:
+            result.write(folder)
+            tell(f"Wrote the table and heat map to {out}.")
+    if status:
+        raise typer.Exit(status)

@@ -5,13 +5,18 @@ from typing import Annotated
 
 import typer
 
-from lrl_agents.errors import whole_number
+from lrl_agents._support.specs import Spec
+from lrl_agents.errors import InputError, whole_number
 from lrl_agents.measures.trackers import TRACKABLE
 from lrl_agents.play.seats import AGENT_NAMES
 
 
 def _count(text: str) -> int:
-    return whole_number("the value", float(text), 1)
+    number = Spec("", {"count": str(text)}).values()["count"]
+    try:
+        return whole_number("It", number, 1)
+    except InputError as error:  # Typer would drop the message of any other error.
+        raise typer.BadParameter(str(error)) from None
 
 
 GameName = Annotated[

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
+from lrl_agents._startup import INTERRUPTED
 from lrl_agents._support.text import jsonable, printable
 
-INTERRUPTED = 130
 _MOST_ROWS = 40
 
 

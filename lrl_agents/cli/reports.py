@@ -45,7 +45,7 @@ def _notes(run: Run) -> Iterator[str]:
             yield f"{agents} may be far from equilibrium: NashConv is over 1% of the payoffs."
     elif not run.game.is_two_player_constant_sum:
         yield "This is not a two-player constant-sum game: NashConv need not go to zero."
-    reports = (learner.report() for learner in run.learners)
+    reports = [*run.summary()["reports"], *run.changes]
     yield from (report["note"] for report in reports if "note" in report)
 
 
@@ -91,7 +91,8 @@ def print_run(run: Run) -> None:
         if summary.get(key) is not None and (key != "exploitability" or run.gap_name == key):
             say(f"{title:<27} {formatted(summary[key])}")
     say(f"{'Weights of the average':<27} {average_weights(summary['average_powers'])}")
-    _print_outcome(run, summary["outcome"])
+    if summary["outcome"]:
+        _print_outcome(run, summary["outcome"])
     print_notes([run])
 
 

@@ -1,11 +1,11 @@
 """`lrl show`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lrl_agents._support.files import new_directory
 from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say, tell
 from lrl_agents.cli.reports import print_policy, print_run
@@ -14,8 +14,8 @@ from lrl_agents.experiments.plots.runs import write_report
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.routing import Routing
 from lrl_agents.play.run import Run
-from lrl_agents.play.saved_seats import settings_of
 from lrl_agents.play.saving import load_run
+from lrl_agents.storage.folder import open_folder
 
 Current = Annotated[
     bool, typer.Option("--current", help="Print the last strategy, and not the average one.")
@@ -27,9 +27,9 @@ Elsewhere = Annotated[
 
 def _print_settings(run: Run) -> None:
     lines = {
-        f"{seat.label} has " + ", ".join(f"{key}={value}" for key, value in settings.items()): None
-        for seat in run.seats
-        if (settings := settings_of(seat.learner))
+        f"{label} has " + ", ".join(f"{key}={value}" for key, value in settings.items()): None
+        for label, settings in zip(run.agents, run.settings, strict=True)
+        if settings
     }
     for line in ("", *lines) if lines else ():
         say(line)
@@ -53,7 +53,7 @@ def _print(run: Run, current: bool, everything: bool) -> None:
 
 
 def _as_json(run: Run, current: bool) -> dict[str, object]:
-    result = run.summary() | {"settings": [settings_of(learner) for learner in run.learners]}
+    result = run.summary() | {"settings": run.settings}
     if isinstance(run.game, FiniteGame):
         return result | {
             "policy": (run.current_policy if current else run.average_policy)().table()
@@ -73,10 +73,9 @@ def show(
 ) -> None:
     """Print a saved run's results and strategy, and draw its plot. The run may still be going."""
     run = load_run(directory)
-    if out:
-        out = new_directory(out, overwrite)
-    print_json(_as_json(run, current)) if json else _print(run, current, everything)
-    if out:
-        write_report(run, out)
+    with open_folder(out, overwrite) if out else nullcontext() as folder:
+        print_json(_as_json(run, current)) if json else _print(run, current, everything)
+        if folder:
+            write_report(run, folder)
     if run.rounds and (out or draw_beside(run, directory)):
         tell(f"The plots are in {out or directory}.")

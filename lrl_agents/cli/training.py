@@ -1,7 +1,6 @@
 """What `lrl train` and `lrl resume` share: play to a goal, save, and report."""
 
 import shlex
-from contextlib import nullcontext
 from pathlib import Path
 
 import typer
@@ -18,14 +17,14 @@ from lrl_agents.cli.reports import print_run
 from lrl_agents.errors import InputError
 from lrl_agents.experiments.plots.runs import write_report
 from lrl_agents.play.run import MOST_ROUNDS_UNTIL, Goal, Run
-from lrl_agents.play.saving import run_writer
+from lrl_agents.play.writing import run_writer
 
 
 def draw_beside(run: Run, directory: Path) -> bool:
     """Put the plots in the run's own directory, unless it is read-only or in use."""
     try:
         with run_writer(run, directory) as writer:
-            write_report(run, writer.directory)
+            write_report(run, writer.folder)
     except (InputError, OSError) as error:
         tell(f"No plot was drawn; lrl show --out draws it elsewhere. {error}")
         return False
@@ -42,7 +41,7 @@ def play_to(
     start, status = run.rounds, 0
     try:
         with (
-            sigterm_interrupts() if out else nullcontext(),
+            sigterm_interrupts(),
             progress_bar(
                 "Rounds", None if goal.rounds == MOST_ROUNDS_UNTIL else goal.rounds
             ) as bar,
@@ -58,9 +57,11 @@ def play_to(
     except KeyboardInterrupt as interrupt:
         status = status_after(interrupt)
         tell(f"Interrupted after {run.rounds:,} rounds.")
-    except OSError:
-        if run.rounds > start:  # The disk has failed, but the results need not go with it.
+    except Exception as error:
+        if run.rounds > start:  # A round or the disk has failed, but the results need not be lost.
             _print(run, json)
+            if out and not isinstance(error, OSError):
+                tell(f"Its last checkpoint is in {out}.")
         raise
     _print(run, json)
     if not status and goal.until is not None and run.gap > goal.until:

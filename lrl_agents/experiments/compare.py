@@ -1,24 +1,28 @@
 """`compare`: several agents on one game, each in self-play."""
 
-import os
+import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from lrl_agents._support.files import new_directory
-from lrl_agents._support.text import write_csv
-from lrl_agents.errors import unknown_name, whole_number
-from lrl_agents.experiments.plots.figures import Curve, plot_measures
+from lrl_agents._support.files import PathLike
+from lrl_agents._support.text import csv_bytes
+from lrl_agents.errors import cause_of, hand_over, unknown_name, whole_number
+from lrl_agents.experiments.plots.figures import Curve, plot_measures, png_bytes
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.cfr import CFR
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
 from lrl_agents.play.seats import AgentLike, distinct_labels
+from lrl_agents.storage.folder import Folder, open_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+logger = logging.getLogger(__name__)
+
+_JOB = "comparison"
 _AXES = ("rounds", "seconds")
 _ALTERNATING = " (alternating)"
 
@@ -28,10 +32,25 @@ class Comparison:
     game: Game
     runs: dict[str, Run]
     """By agent. A run with alternating updates has " (alternating)" after its name."""
+    failures: dict[str, Exception] = field(default_factory=dict)
+    """By agent, what stopped its run early. The run has the rounds that it finished."""
+
+    def play(self, rounds: int, on_progress: Callable[[Run], object] | None = None) -> None:
+        """Advance each run by `rounds`. One that fails does not stop the others."""
+        for name, run in self.runs.items():
+            try:
+                run.advance(rounds, on_progress=on_progress)
+            except Exception as error:
+                self.failures[name] = error
+                logger.warning("%s failed: %s", name, cause_of(error))
 
     def rows(self) -> list[dict[str, Any]]:
-        """Each run's `summary`, with its name under `agent`."""
-        return [{"agent": name, **run.summary()} for name, run in self.runs.items()]
+        """Each run's `summary`, with its name under `agent`, and its `error` or None."""
+        errors = {name: cause_of(error) for name, error in self.failures.items()}
+        return [
+            {"agent": name, **run.summary(), "error": errors.get(name)}
+            for name, run in self.runs.items()
+        ]
 
     def plot(self, against: str = "rounds") -> "Figure":
         """Regret, CCE gap and both NashConvs, against "rounds" or "seconds"."""
@@ -43,22 +62,21 @@ class Comparison:
             color = f"C{agents.index(name.removesuffix(_ALTERNATING))}"
             if run.rounds:
                 style = {"color": color, "linestyle": "--" if run.alternate else "-"}
-                curves.append(Curve(name, run.history, style))
+                label = name + " (failed)" * (name in self.failures)
+                curves.append(Curve(label, run.history, style))
         return plot_measures(self.game.name, curves, not self.game.multilinear, against)
 
-    def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    def write(self, folder: Folder) -> None:
+        rows = [
+            {"agent": name, **row} for name, run in self.runs.items() for row in run.history.rows()
+        ]
+        folder.write(_JOB, {"history.csv": csv_bytes(rows)})
+        folder.write(_JOB, {f"by_{axis}.png": png_bytes(self.plot(axis)) for axis in _AXES})
+
+    def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
         """Write `history.csv`, `by_rounds.png` and `by_seconds.png`."""
-        folder = new_directory(directory, overwrite)
-        write_csv(
-            folder / "history.csv",
-            (
-                {"agent": name, **row}
-                for name, run in self.runs.items()
-                for row in run.history.rows()
-            ),
-        )
-        for against in _AXES:
-            self.plot(against).savefig(folder / f"by_{against}.png")
+        with open_folder(directory, overwrite) as folder:
+            self.write(folder)
 
 
 def default_field(game: Game) -> list[str]:
@@ -98,9 +116,17 @@ def compare(
 
     Updates are simultaneous. In a two-player constant-sum game the CFR agents also run with
     alternation, as they usually do. `alternate=True` or `False` gives all agents just that mode.
+
+    An agent that fails is logged and listed in `failures`. If all do, or after Ctrl-C, the
+    exception's attribute `comparison` has what was played.
     """
     whole_number("rounds", rounds, 1)
     comparison = set_up_comparison(game, agents, alternate=alternate)
-    for run in comparison.runs.values():
-        run.advance(rounds, on_progress=on_progress)
+    try:
+        comparison.play(rounds, on_progress)
+        if len(comparison.failures) == len(comparison.runs):
+            raise next(iter(comparison.failures.values()))
+    except BaseException as error:
+        hand_over(error, "comparison", comparison)
+        raise
     return comparison

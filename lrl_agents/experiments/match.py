@@ -1,27 +1,31 @@
 """`match`: agents against each other, in every seating."""
 
 import itertools
-import os
+import logging
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lrl_agents._support.arrays import Floats
-from lrl_agents._support.files import new_directory
-from lrl_agents._support.text import write_csv
-from lrl_agents.errors import InputError, whole_number
-from lrl_agents.experiments.plots.figures import new_figure, plot_text
+from lrl_agents._support.files import PathLike
+from lrl_agents._support.text import csv_bytes
+from lrl_agents.errors import InputError, cause_of, flag, hand_over, whole_number
+from lrl_agents.experiments.plots.figures import new_figure, plot_text, png_bytes
+from lrl_agents.experiments.plots.fonts import with_fonts
 from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
 from lrl_agents.play.seats import AgentLike, Seating, distinct_labels
+from lrl_agents.storage.folder import Folder, open_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+logger = logging.getLogger(__name__)
 
 MAX_SEATINGS = 4096
 MODES = {"learning": "while learning", "frozen": "frozen after self-play"}
@@ -45,11 +49,17 @@ class Match:
     game: Game
     agents: tuple[str, ...]
     rounds: int
-    learning: dict[tuple[str, ...], Pairing]
-    frozen: dict[tuple[str, ...], Pairing]
+    learning: dict[tuple[str, ...], Pairing] = field(default_factory=dict)
+    frozen: dict[tuple[str, ...], Pairing] = field(default_factory=dict)
+    failures: dict[tuple[str, ...], Exception] = field(default_factory=dict)
+    """The seatings that failed. Where that is an agent's self-play, it has no frozen policy."""
 
     def summary(self) -> dict[str, Any]:
         results = {mode: [asdict(each) for each in getattr(self, mode).values()] for mode in MODES}
+        results["failures"] = [
+            {"agents": seating, "error": cause_of(error)}
+            for seating, error in self.failures.items()
+        ]
         return {"game": self.game.name, "agents": self.agents, "rounds": self.rounds, **results}
 
     def rows(self) -> list[dict[str, Any]]:
@@ -71,21 +81,24 @@ class Match:
         figure, grid = new_figure(self.game.name, self.game.num_players, len(MODES), panel)
         for seat, row in enumerate(grid):
             for axes, (mode, meaning) in zip(row, MODES.items(), strict=True):
-                pairings = getattr(self, mode)
+                own = {key: each.payoffs[seat] for key, each in getattr(self, mode).items()}
                 payoffs = [
-                    [pairings[(*rest[:seat], agent, *rest[seat:])].payoffs[seat] for rest in others]
+                    [own.get((*rest[:seat], agent, *rest[seat:]), np.nan) for rest in others]
                     for agent in self.agents
                 ]
                 _heat_map(axes, np.array(payoffs), self.agents, others)
                 title = f"Payoff of {self.game.player_names[seat]}, {meaning}"
                 axes.set_title(plot_text(title, 50), fontsize="medium")
-        return figure
+        return with_fonts(figure)
 
-    def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    def write(self, folder: Folder) -> None:
+        folder.write("match", {"match.csv": csv_bytes(self.rows())})
+        folder.write("match", {"match.png": png_bytes(self.plot())})
+
+    def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
         """Write `match.csv` and `match.png`."""
-        folder = new_directory(directory, overwrite)
-        write_csv(folder / "match.csv", self.rows())
-        self.plot().savefig(folder / "match.png")
+        with open_folder(directory, overwrite) as folder:
+            self.write(folder)
 
 
 def _heat_map(
@@ -100,16 +113,72 @@ def _heat_map(
         return
     names = [plot_text(", ".join(rest), 24) for rest in others]
     axes.set_xticks(range(len(others)), names, rotation=30, ha="right")
-    for (row, column), payoff in np.ndenumerate(payoffs):
+    for (row, column), payoff in np.ma.ndenumerate(np.ma.masked_invalid(payoffs)):
         color = "black" if image.norm(payoff) > 0.55 else "white"
         axes.text(column, row, f"{payoff:.4g}", ha="center", va="center", color=color, size="small")
 
 
 def _pairing(seating: tuple[str, ...], run: Run) -> Pairing:
     payoffs = run.mean_payoff
-    if payoffs is None:
-        raise InputError(f"match needs payoffs, and {run.game.name} supplies only gradients.")
+    assert payoffs is not None
     return Pairing(seating, payoffs, run.regret)
+
+
+class MatchPlan:
+    """A match whose arguments have been checked. `play` fills in `result`, seating by seating."""
+
+    def __init__(
+        self, game: GameLike, agents: Sequence[AgentLike], rounds: int, alternate: bool
+    ) -> None:
+        rounds, self._alternate = whole_number("rounds", rounds, 1), flag("alternate", alternate)
+        self._game = game = load_game(game)
+        self._named = named = distinct_labels(agents)
+        if len(named) ** game.num_players > MAX_SEATINGS:
+            raise InputError(
+                f"{len(named)} agents in {game.num_players} seats make more than {MAX_SEATINGS} "
+                "seatings. Give fewer agents, or train the seatings that you need."
+            )
+        if Run(game, "uniform").values is None:
+            raise InputError(f"match needs payoffs, and {game.name} supplies only gradients.")
+        self._seating = Seating(game)
+        self._frozen: dict[str, list[AgentLike]] = {
+            label: [agent] * game.num_players
+            for label, agent in named.items()
+            if self._seating.seats(agent)[0].learner.responds
+        }
+        self.seatings = list(itertools.product(named, repeat=game.num_players))
+        self.result = Match(game, tuple(named), rounds)
+
+    def _play(self, seating: tuple[str, ...], on_progress: Callable[[Run], object] | None) -> None:
+        seats = [self._seating.seat(self._named[label], seat) for seat, label in enumerate(seating)]
+        run = Run(self._game, seats, alternate=self._alternate)
+        run.advance(self.result.rounds, on_progress=on_progress)
+        self.result.learning[seating] = _pairing(seating, run)
+        if len(set(seating)) == 1 and seating[0] not in self._frozen:
+            averages = run.average_strategies()
+            self._frozen[seating[0]] = [partial(FixedStrategy, strategy=x) for x in averages]
+
+    def _play_frozen(self, seating: tuple[str, ...]) -> None:
+        if self._frozen.keys() >= set(seating):
+            fixed = [self._frozen[label][seat] for seat, label in enumerate(seating)]
+            self.result.frozen[seating] = _pairing(seating, Run(self._game, fixed).advance(1))
+
+    def play(self, on_progress: Callable[[Run], object] | None = None) -> None:
+        """A seating that fails does not stop the others."""
+        # Self-play comes first, since it gives the policies that the other seatings freeze.
+        in_order = sorted(self.seatings, key=lambda seating: len(set(seating)) > 1)
+        try:
+            for seating in in_order:
+                try:
+                    self._play(seating, on_progress)
+                    self._play_frozen(seating)
+                except Exception as error:
+                    self.result.failures[seating] = error
+                    logger.warning("%s failed: %s", " vs ".join(seating), cause_of(error))
+        finally:
+            for pairings in (self.result.learning, self.result.frozen):
+                for seating in filter(pairings.__contains__, self.seatings):
+                    pairings[seating] = pairings.pop(seating)
 
 
 def match(
@@ -123,35 +192,16 @@ def match(
     """Play every seating twice: learning together, and with average policies from self-play.
 
     `best-response` is never frozen: it responds to whatever it faces.
-    """
-    rounds = whole_number("rounds", rounds, 1)
-    compiled = load_game(game)
-    named = distinct_labels(agents)
-    if len(named) ** compiled.num_players > MAX_SEATINGS:
-        raise InputError(
-            f"{len(named)} agents in {compiled.num_players} seats make more than {MAX_SEATINGS} "
-            "seatings. Give fewer agents, or train the seatings that you need."
-        )
-    seating_plan = Seating(compiled)
-    responders = {
-        label for label, agent in named.items() if seating_plan.seats(agent)[0].learner.responds
-    }
 
-    seatings = list(itertools.product(named, repeat=compiled.num_players))
-    learning, frozen_agents = {}, {}
-    for seating in seatings:
-        seats = [seating_plan.seat(named[label], seat) for seat, label in enumerate(seating)]
-        run = Run(compiled, seats, alternate=alternate).advance(rounds, on_progress=on_progress)
-        learning[seating] = _pairing(seating, run)
-        if len(set(seating)) == 1:
-            frozen_agents[seating[0]] = [
-                named[seating[0]]
-                if seating[0] in responders
-                else partial(FixedStrategy, strategy=x)
-                for x in run.average_strategies()
-            ]
-    frozen = {}
-    for seating in seatings:
-        fixed = [frozen_agents[label][seat] for seat, label in enumerate(seating)]
-        frozen[seating] = _pairing(seating, Run(compiled, fixed).advance(1))
-    return Match(compiled, tuple(named), rounds, learning, frozen)
+    A seating that fails is logged and listed in `failures`. If all do, or after Ctrl-C, the
+    exception's attribute `match` has the seatings that were finished.
+    """
+    plan = MatchPlan(game, agents, rounds, alternate)
+    try:
+        plan.play(on_progress)
+        if not plan.result.learning:
+            raise next(iter(plan.result.failures.values()))
+    except BaseException as error:
+        hand_over(error, "match", plan.result)
+        raise
+    return plan.result

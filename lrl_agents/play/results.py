@@ -1,109 +1,106 @@
 """All that is measured about a run's play."""
 
+import copy
 import math
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
-from lrl_agents.games.base import Game
 from lrl_agents.games.finite import finite
-from lrl_agents.games.gains import GainMeter
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
-from lrl_agents.learners.base import BoundLearner
-from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.history import History
-from lrl_agents.measures.trackers import Tracker
-from lrl_agents.play.ledger import Ledger
-from lrl_agents.play.loop import Loop
-from lrl_agents.play.seats import Seat
-
-# Under concave payoffs NashConv is only a bound, and a lopsided one: it can favour the average that
-# is further from equilibrium. So there the plain average must win by this factor.
-_BOUND_MARGIN = 10.0
-
-
-class _Average(NamedTuple):
-    powers: Floats
-    profile: Floats
-    evaluation: Evaluation
+from lrl_agents.play.archive import Archive
+from lrl_agents.play.engine import Engine
+from lrl_agents.play.marks import history_of
+from lrl_agents.play.standing import COLUMNS
+from lrl_agents.play.turns import Turns, between_rounds
 
 
 class Results:
-    """The reading side of a `Run`, which sets these fields and plays the rounds."""
+    """The reading side of a `Run`. Any thread may read, and sees the state between two rounds."""
 
-    game: Game
-    seats: list[Seat]
-    learners: list[BoundLearner]
-    alternate: bool
-    seconds: float
-    _loop: Loop
-    _ledger: Ledger
-    _meter: GainMeter
-    _trackers: dict[str, Tracker]
-    _records: list[dict[str, Any]]
+    def __init__(self, source: Engine | Archive, alternate: bool) -> None:
+        self.game, self.alternate = source.game, alternate
+        self.checkpoints: set[str] = set()
+        """The checksums of the saves that this run continues, and so may replace unasked."""
+        self._source = source  # A loaded run's is its record, until it has played another round.
+        self._turns = Turns()
+
+    @between_rounds
+    def _result(self, name: str) -> Any:
+        return self._source.result(name)
+
+    def _number(self, name: str) -> float:
+        """NaN where a failure of the game kept it from being measured."""
+        value = self._result(name)
+        return math.nan if value is None else value
 
     @property
+    @between_rounds
     def rounds(self) -> int:
-        return self._ledger.rounds
+        return self._source.rounds
+
+    @property
+    @between_rounds
+    def seconds(self) -> float:
+        """Time spent playing rounds, without loading, compiling or measuring."""
+        return self._source.seconds
 
     @property
     def agents(self) -> list[str]:
-        return [seat.label for seat in self.seats]
+        return list(self._source.labels)
 
     @property
-    def compiled(self) -> bool:
-        """Whether the game and every seat run as machine code."""
-        return self._loop.compiled
+    @between_rounds
+    def settings(self) -> list[dict[str, Any]]:
+        """Each seat's settings, as resolved."""
+        return [seat["settings"] for seat in self._source.seat_facts()]
+
+    @property
+    @between_rounds
+    def changes(self) -> list[dict[str, Any]]:
+        """Each time that the run was resumed under another revision of an agent's rule."""
+        return copy.deepcopy(self._source.changes)
 
     @property
     def regret(self) -> Floats:
         """Equation (1) of the paper: unweighted, and possibly negative."""
-        return self._ledger.regret()
+        return self._result("regret")
 
     @property
     def cce_gap(self) -> float | None:
         """The largest gain from deviating from the average joint play. None with `alternate`."""
-        return self._per_round(self.regret)
+        return self._result("cce_gap")
 
     @property
     def tracked(self) -> list[str]:
         """Which of `swap_regret`, `joint_distribution` and `path_length` this run keeps."""
-        return list(self._trackers)
-
-    def _tracked(self, name: str) -> Floats | None:
-        return self._trackers[name].value() if name in self._trackers else None
+        return list(self._source.tracked)
 
     @property
     def swap_regret(self) -> Floats | None:
         """In a normal-form game, the gain from the best remapping of each player's actions."""
-        return self._tracked("swap_regret")
+        return self._result("swap_regret")
 
     @property
     def ce_gap(self) -> float | None:
         """How far `joint_distribution` is from a correlated equilibrium."""
-        return self._per_round(self.swap_regret)
+        return self._result("ce_gap")
 
     @property
     def joint_distribution(self) -> Floats | None:
         """In a normal-form game, the average joint play, with an axis for each player."""
-        return self._tracked("joint_distribution") if self.rounds else None
+        return self._result("joint_distribution")
 
     @property
     def path_length(self) -> Floats | None:
         """Each player's second-order path length, with `track=["path_length"]`."""
-        return self._tracked("path_length")
-
-    def _per_round(self, regret: Floats | None) -> float | None:
-        if regret is None or self.alternate or not self.rounds:
-            return None
-        return max(0.0, float(regret.max())) / self.rounds
+        return self._result("path_length")
 
     @property
     def nash_conv(self) -> float:
         """The sum of the best-response gains against the average strategies."""
-        return self._average().evaluation.nash_conv
+        return self._number("nash_conv")
 
     @property
     def exploitability(self) -> float:
@@ -112,17 +109,17 @@ class Results:
     @property
     def current_nash_conv(self) -> float:
         """`nash_conv` of the current strategies."""
-        return self._evaluate(self._loop.strategies).nash_conv
+        return self._number("current_nash_conv")
 
     @property
     def values(self) -> Floats | None:
         """The payoffs of the average strategies."""
-        return self._average().evaluation.values
+        return self._result("values")
 
     @property
     def mean_payoff(self) -> Floats | None:
         """What each player earned, per round."""
-        return self._ledger.mean_payoff()
+        return self._result("mean_payoff")
 
     @property
     def gap_name(self) -> str:
@@ -143,35 +140,23 @@ class Results:
                 "alternating updates. Drop one of the two options."
             )
 
-    def _average(self) -> _Average:
-        """Of the averages that the learners ask for, the one with the lowest NashConv."""
-        start = np.zeros(self.game.num_players), self._loop.strategies.copy()
-        kept = self._ledger.averages() if self.rounds else [start]
-        measured = [_Average(powers, x, self._evaluate(x)) for powers, x in kept]
-        first, last = measured[0], measured[-1]
-        margin = 1.0 if self.game.multilinear else _BOUND_MARGIN
-        return first if margin * first.evaluation.nash_conv <= last.evaluation.nash_conv else last
-
     @property
     def average_powers(self) -> Floats:
         """Round `t` has the weight `t ** power` in each player's average, as it stands now."""
-        return self._average().powers.copy()
-
-    def _evaluate(self, profile: Floats) -> Evaluation:
-        return Evaluation(*self._meter.values_and_gains(profile))
+        return self._result("average_powers")
 
     def average_strategies(self) -> list[Floats]:
         """Each player's average, with its learner's own weights, as a point of its set."""
-        return self.game.split(self._average().profile)
+        return self.game.split(self._result("average"))
 
     def current_strategies(self) -> list[Floats]:
         """What each player will play in the next round."""
-        return self.game.split(self._loop.strategies.copy())
+        return self.game.split(self._result("current"))
 
     @property
     def outcome(self) -> dict[str, Any]:
         """The average strategies in the game's own terms, such as quantities or flows by edge."""
-        return self.game.outcome(self.average_strategies())
+        return self._result("outcome")
 
     def average_policy(self) -> TreeplexPolicy:
         game = finite(self.game, "A policy (unlike average_strategies)")
@@ -179,43 +164,27 @@ class Results:
 
     def current_policy(self) -> TreeplexPolicy:
         game = finite(self.game, "A policy (unlike current_strategies)")
-        return TreeplexPolicy(game, [learner.behavior() for learner in self.learners])
-
-    def _record(self, measured: _Average | None = None) -> dict[str, Any]:
-        regret, (powers, _, average) = self.regret, measured or self._average()
-        swap_regret = self.swap_regret
-        return {
-            "rounds": self.rounds,
-            "seconds": self.seconds,
-            "regret": regret,
-            "cce_gap": self._per_round(regret),
-            "nash_conv": average.nash_conv,
-            "current_nash_conv": self.current_nash_conv,
-            "values": average.values,
-            "average_powers": powers.copy(),
-            "mean_payoff": self.mean_payoff,
-            "swap_regret": swap_regret,
-            "ce_gap": self._per_round(swap_regret),
-            "path_length": self.path_length,
-        }
+        return TreeplexPolicy(game, game.split(self._result("behaviors")))
 
     @property
+    @between_rounds
     def history(self) -> History:
         """The measures at twenty rounds a decade, and at the latest round."""
-        recorded = self._records[-1]["rounds"] if self._records else 0
-        return History(self._records + ([self._record()] if self.rounds > recorded else []))
+        return history_of(self._source.history_rows())
 
+    @between_rounds
     def summary(self) -> dict[str, Any]:
         """The present results, under the names that they have on the run."""
-        average = self._average()
-        record = self._record(average)
+        results = {name: self._result(name) for name in COLUMNS}
+        nash_conv = results["nash_conv"]
         return {
             "game": self.game.name,
             "agents": self.agents,
             "alternate": self.alternate,
-            **record,
-            "exploitability": record["nash_conv"] / self.game.num_players,
-            "outcome": self.game.outcome(self.game.split(average.profile)),
+            **results,
+            "exploitability": None if nash_conv is None else self.exploitability,
+            "outcome": self.outcome,
             "regret_is_upper_bound": not self.game.multilinear,
-            "reports": [learner.report() for learner in self.learners],
+            "reports": [seat["report"] for seat in self._source.seat_facts()],
+            "changes": self.changes,
         }

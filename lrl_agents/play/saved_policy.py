@@ -7,23 +7,16 @@ from typing import Any, Self
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents._support.specs import parse_agent
-from lrl_agents._support.state import from_npz, part_of
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
+from lrl_agents.play.archive import stored_profile
 from lrl_agents.storage.packing import require_same_game
-from lrl_agents.storage.run_files import STATE, read_checkpoint
+from lrl_agents.storage.saved_run import read_policies
 
 POLICIES = ("average", "current")
-
-
-def stored_profile(game: Game, declared: Floats) -> list[Floats]:
-    """Each player's part of a profile in declared order, in the order that the kernels use."""
-    profile = game.new_profile()
-    profile[game.declared_order] = declared
-    return game.split(profile)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +39,12 @@ class SavedPolicy:
         which = spec.settings.get("policy", "average")
         if which not in POLICIES:
             raise unknown_name("policy", which, POLICIES)
-        manifest, files = read_checkpoint(base / Path(spec.settings["path"]).expanduser(), [STATE])
-        declared = part_of(from_npz(files[STATE]), "policy")[which]
-        return cls(text.strip(), manifest["checksum"], manifest["game"], declared)
+        manifest, policies = read_policies(base / Path(spec.settings["path"]).expanduser())
+        return cls(text.strip(), manifest["checksum"], manifest["game"], policies[which])
 
     def learner(self, game: Game, player: int) -> BoundLearner:
         require_same_game(self.game_facts, game)
-        own = stored_profile(game, self.declared)[player]
+        own = game.split(stored_profile(game, self.declared))[player]
         if isinstance(game, FiniteGame):
             return FixedBehavior(game.treeplexes[player], own)
         return FixedStrategy(game.strategy_sets[player], own)

@@ -14,7 +14,7 @@ from lrl_agents._support.files import (
     cache_pointer,
     finished_name,
     is_partial,
-    new_directory,
+    make_directory,
     replacing,
     write_file,
 )
@@ -80,7 +80,7 @@ def move_cache(directory: PathLike) -> Path:
         )
     if target == source.resolve():
         return target
-    new_directory(target, overwrite=True)
+    make_directory(target)
     paths = [path for _, path in _our_files(source) if not is_partial(path.name)]
     for path in paths:
         copy = target / path.relative_to(source)

@@ -9,19 +9,22 @@ import hashlib
 import json
 import platform
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lrl_agents._support.files import PathLike, is_partial, sync_directory, write_file
+from lrl_agents._support.files import PathLike, sync_directory
 from lrl_agents._support.text import json_bytes, jsonable
 from lrl_agents.errors import InputError
+from lrl_agents.storage.folder import Folder
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
-STATE = "state.npz"
-is_data_file = re.compile(r"(state|game|labels)-[0-9a-f]{16}\.(npz|json)").fullmatch
+RECORD, STATE = "record.npz", "state.npz"
+is_data_file = re.compile(r"[\w-]+-[0-9a-f]{16}\.(npz|json)").fullmatch
 
+_DATA = "run data"
 _PACKAGES = ("lrl-agents", "open_spiel", "numpy", "scipy", "numba", "llvmlite")
 
 
@@ -78,7 +81,7 @@ def _read_data(directory: Path, entry: Mapping[str, str]) -> bytes:
     return data
 
 
-def read_checkpoint(
+def read_files(
     directory: PathLike, only: Collection[str] | None = None
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest and the checked data files. It takes no lock and writes nothing."""
@@ -87,7 +90,8 @@ def read_checkpoint(
     while True:
         try:
             entries = manifest["files"]
-            return manifest, {role: _read_data(path, entries[role]) for role in only or entries}
+            roles = [role for role in entries if only is None or role in only]
+            return manifest, {role: _read_data(path, entries[role]) for role in roles}
         except InputError:
             # A run that is still going may have moved on to its next checkpoint.
             earlier, manifest = manifest, read_manifest(path)
@@ -95,34 +99,55 @@ def read_checkpoint(
                 raise
 
 
-def write_checkpoint(directory: Path, facts: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
-    """Replace the checkpoint, or leave the last one whole. Returns the new one's checksum."""
-    entries = {}
-    added: list[Path] = []
+def adopt_files(folder: Folder) -> None:
+    """Prepare to replace what `run.json` holds. The data that it lists are ours by its word."""
+    path = folder.path / MANIFEST
+    if not path.exists():
+        return
     try:
+        entries = read_manifest(folder.path)["files"].values()
+    except InputError:
+        if not any(is_data_file(each.name) for each in folder.path.iterdir()):
+            raise InputError(
+                f"{path} is not a saved run's. Move it away, or choose another directory."
+            ) from None
+        folder.set_aside(MANIFEST)
+    else:
+        folder.claim(_DATA, {entry["name"]: entry["sha256"] for entry in entries})
+
+
+def remove_unused(folder: Folder) -> None:
+    """Delete the data that `run.json`, as it stands on disk, does not list."""
+    sync_directory(folder.path)
+    entries = read_manifest(folder.path)["files"] if (folder.path / MANIFEST).exists() else {}
+    folder.remove(_DATA, keep={entry["name"] for entry in entries.values()})
+
+
+def write_files(
+    folder: Folder,
+    facts: Mapping[str, Any],
+    files: Mapping[str, bytes],
+    note_checksum: Callable[[str], object],
+) -> None:
+    """Replace the save, or leave the last one whole.
+
+    `note_checksum` is called first, since a write that reports failure may have worked.
+    """
+    digests = {role: hashlib.sha256(data).hexdigest() for role, data in files.items()}
+    names = {role: role.replace(".", f"-{digest[:16]}.") for role, digest in digests.items()}
+    entries = {role: {"name": names[role], "sha256": digests[role]} for role in files}
+    manifest = {"format": FORMAT, "versions": versions(), **facts, "files": entries}
+    checksum = digest_of(manifest | {"checksum": None})
+    note_checksum(checksum)
+    try:
+        folder.claim(_DATA, {names[role]: digests[role] for role in files})
         for role, data in files.items():
-            digest = hashlib.sha256(data).hexdigest()
-            path = directory / role.replace(".", f"-{digest[:16]}.")
-            entries[role] = {"name": path.name, "sha256": digest}
-            if not path.exists():
-                added.append(path)
-            if path in added or path.read_bytes() != data:
-                write_file(path, data)
-        manifest = {"format": FORMAT, "versions": versions(), **facts, "files": entries}
-        checksum = digest_of(manifest | {"checksum": None})
-        sync_directory(directory)
-        write_file(directory / MANIFEST, json_bytes(manifest | {"checksum": checksum}, indent=2))
+            path = folder.path / names[role]
+            if not path.exists() or path.read_bytes() != data:
+                folder.put(path.name, data)
+        sync_directory(folder.path)
+        folder.put(MANIFEST, json_bytes(manifest | {"checksum": checksum}, indent=2))
     except OSError:
-        for path in added:  # The disk may be full.
-            path.unlink(missing_ok=True)
+        with suppress(OSError, InputError):
+            remove_unused(folder)  # The disk may be full.
         raise
-    return checksum
-
-
-def remove_unused(directory: Path) -> None:
-    """Delete the data of earlier checkpoints, and what a killed writer left half done."""
-    sync_directory(directory)
-    used = {entry["name"] for entry in read_manifest(directory)["files"].values()}
-    for path in directory.iterdir():
-        if is_partial(path.name) or (is_data_file(path.name) and path.name not in used):
-            path.unlink(missing_ok=True)

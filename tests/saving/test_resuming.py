@@ -29,9 +29,19 @@ t "" 4 "" { 0 0 }
 """
 
 
+def named_factory(strategy_set):
+    learner = lrl.make_learner("cfr:alpha=2", strategy_set)
+    learner.name = "cfr"
+    return learner
+
+
 def assert_identical(run, other):
-    state, history = other.state.snapshot(), other.history
-    np.testing.assert_equal(run.state.snapshot(), state)
+    np.testing.assert_equal(run.state.snapshot(), other.state.snapshot())
+    assert_same_record(run, other)
+
+
+def assert_same_record(run, other):
+    history = other.history
     np.testing.assert_equal(dict(run.history) | {"seconds": 0}, dict(history) | {"seconds": 0})
     np.testing.assert_equal(run.summary() | {"seconds": 0}, other.summary() | {"seconds": 0})
 
@@ -71,7 +81,7 @@ def test_every_parameter_is_saved(agent, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "agent", ["nash", partial(CFR, alpha=2.0), UniformRandomPolicy(pyspiel.load_game("kuhn_poker"))]
+    "agent", ["nash", named_factory, UniformRandomPolicy(pyspiel.load_game("kuhn_poker"))]
 )
 def test_policies_and_factories_of_built_in_learners_resume(agent, tmp_path):
     assert_resumes(partial(lrl.Run, game("kuhn_poker"), ["cfr+", agent]), tmp_path)
@@ -132,7 +142,7 @@ def test_a_python_learner_opens_but_does_not_resume(tmp_path):
     run = lrl.train("kuhn_poker", [Greedy, "cfr"], 15, out=tmp_path / "first")
     load_run(tmp_path / "first").save(tmp_path / "copy")
     loaded = load_run(tmp_path / "copy")
-    assert_identical(loaded, run)
+    assert_same_record(loaded, run)
     assert loaded.current_policy().table() == run.current_policy().table()
     with pytest.raises(lrl.InputError, match="not resumed, because of Greedy"):
         loaded.advance(1)
@@ -141,22 +151,9 @@ def test_a_python_learner_opens_but_does_not_resume(tmp_path):
 def test_a_learner_that_this_version_lacks_still_opens(tmp_path, monkeypatch):
     run = lrl.train("kuhn_poker", "omwu", 15, out=tmp_path)
     monkeypatch.delitem(LEARNERS, "omwu")
-    assert_identical(load_run(tmp_path), run)
+    assert_same_record(load_run(tmp_path), run)
     with pytest.raises(lrl.InputError, match="Unknown agent 'omwu'"):
         load_run(tmp_path).advance(1)
-
-
-def test_a_round_that_failed_half_way_is_not_saved(tmp_path):
-    class Failing(Greedy):
-        def observe_utility(self, utility):
-            raise ZeroDivisionError
-
-    run = lrl.Run("kuhn_poker", ["cfr", Failing])
-    with pytest.raises(ZeroDivisionError):
-        run.advance(5, out=tmp_path)
-    with pytest.raises(lrl.LrlError, match="cannot be saved"):
-        run.save(tmp_path)
-    assert load_run(tmp_path).rounds == 0
 
 
 def assert_playable(run):

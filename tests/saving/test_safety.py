@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents.play.saving import load_run, run_writer
+from lrl_agents.play.saving import load_run
+from lrl_agents.play.writing import run_writer
 from lrl_agents.storage import run_files
 
 
@@ -69,7 +70,7 @@ def test_fifty_kills_leave_a_true_checkpoint_each(folder):
 
 def test_a_disk_that_fills_at_any_write_leaves_a_checkpoint(folder, monkeypatch):
     run, failures = load_run(folder), 0
-    for room in range(8):
+    for room in range(20):
         before, calls = load_run(folder).rounds, itertools.count()
 
         def fsync(descriptor, calls=calls, room=room):
@@ -86,7 +87,7 @@ def test_a_disk_that_fills_at_any_write_leaves_a_checkpoint(folder, monkeypatch)
         if (folder / "policy.json").exists():
             exported = json.loads((folder / "policy.json").read_text())
             assert exported["rounds"] == load_run(folder).rounds
-    assert 4 <= failures < 8
+    assert 8 <= failures < 20
 
 
 def test_a_write_that_the_system_cuts_short_changes_nothing(folder):
@@ -154,7 +155,7 @@ def assert_refused(cli, folder, message):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("pattern", ["run.json", "state-*", "game-*", "labels-*"])
+@pytest.mark.parametrize("pattern", ["run.json", "state-*", "record-*", "game-*", "labels-*"])
 def test_a_truncated_or_missing_file_is_named(cli, folder, pattern):
     (path,) = folder.glob(pattern)
     path.write_bytes(path.read_bytes()[:-40])
@@ -166,7 +167,7 @@ def test_a_truncated_or_missing_file_is_named(cli, folder, pattern):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "Upgrade lrl-agents"),
+        ('"format": 2', '"format": 3', "Upgrade lrl-agents"),
         ('"negative": 0.0', '"negative": 0.5', "changed after it was saved"),
     ],
 )
@@ -205,7 +206,7 @@ def test_nothing_is_overwritten_unasked(folder, tmp_path):
     other.save(folder, overwrite=True)
     assert load_run(folder).game.name == "matrix_pd()"
     assert contents(folder).keys() & before.keys() == {
-        *("run.json", "history.csv", "policy.json", "notes.txt"),
+        *("run.json", "history.csv", "policy.json", "notes.txt", ".lrl-files.json"),
         *({".lock"} & before.keys()),
     }
 

@@ -1,5 +1,6 @@
 """What all the plots share. Matplotlib is imported only when one is drawn."""
 
+import io
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lrl_agents._support.text import printable
+from lrl_agents.experiments.plots.fonts import drawable, with_fonts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +29,7 @@ class Curve(NamedTuple):
 
 def plot_text(text: object, width: int = 70) -> str:
     """`text` wrapped, and escaped so that Matplotlib reads no formula in it."""
-    lines = textwrap.wrap(printable(text), width, max_lines=3, placeholder="…")
+    lines = textwrap.wrap(drawable(printable(text)), width, max_lines=3, placeholder="…")
     return "\n".join(lines).replace("$", r"\$")
 
 
@@ -41,6 +43,12 @@ def new_figure(
     figure = Figure(figsize=(width, panel[1] * rows + 0.3), dpi=120, layout="constrained")
     figure.suptitle(plot_text(title, int(width * 10)))
     return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def png_bytes(figure: "Figure") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
 
 
 def log_x_axis(axes: Any, label: str = "Rounds") -> None:
@@ -71,7 +79,9 @@ def plot_measures(
         log_x_axis(axes, against.capitalize())
         if measure != "regret" or all(min(line.get_ydata()) > 0 for line in axes.lines):
             log_y_axis(axes)
+    labels = {label: line for label, line in labels.items() if line is not None}
     names = [plot_text(label, 50) for label in labels]
     columns = 4 if max(map(len, names), default=0) < 25 else 2
-    figure.legend(list(labels.values()), names, loc="outside lower center", ncols=columns)
-    return figure
+    if names:
+        figure.legend(list(labels.values()), names, loc="outside lower center", ncols=columns)
+    return with_fonts(figure)

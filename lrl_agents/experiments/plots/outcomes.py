@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrl_agents.experiments.plots.figures import new_figure, plot_text
+from lrl_agents.experiments.plots.fonts import with_fonts
 from lrl_agents.games.cournot import Market
 from lrl_agents.games.routing import Routing
 from lrl_agents.play.run import Run
@@ -82,4 +83,4 @@ def plot_outcome(run: Run, axes: Any = None) -> "Figure":
         _draw_flows(run.game, run.outcome, axes)
     else:
         _draw_coordinates(run, axes)
-    return axes.figure
+    return with_fonts(axes.figure)

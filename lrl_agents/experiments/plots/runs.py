@@ -1,16 +1,24 @@
 """Plots of one run."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lrl_agents._support.text import write_csv
+from lrl_agents._support.text import csv_bytes
 from lrl_agents.errors import InputError
-from lrl_agents.experiments.plots.figures import log_x_axis, log_y_axis, new_figure, plot_text
+from lrl_agents.experiments.plots.figures import (
+    log_x_axis,
+    log_y_axis,
+    new_figure,
+    plot_text,
+    png_bytes,
+)
+from lrl_agents.experiments.plots.fonts import with_fonts
 from lrl_agents.experiments.plots.outcomes import plot_outcome
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.play.run import Run
+from lrl_agents.play.writing import REPORT
 from lrl_agents.sets.quadratic_model import EXACT
 from lrl_agents.sets.theorem_bounds import GameConstants
+from lrl_agents.storage.folder import Folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,11 +29,11 @@ _STYLES = ("-", "--", "-.", ":")
 
 def _covered_constants(run: Run) -> GameConstants | None:
     """The game's constants, if Theorems 3 and 4 cover the run."""
-    covered = not run.alternate and all(
-        seat.name == "lrl-oftrl"
-        and seat.learner.settings["eta"] == "theory"
-        and seat.learner.settings["tolerance"] <= EXACT
-        for seat in run.seats
+    covered = not (run.alternate or run.changes) and all(
+        label.partition(":")[0].strip().lower() == "lrl-oftrl"
+        and settings["eta"] == "theory"
+        and settings["tolerance"] <= EXACT
+        for label, settings in zip(run.agents, run.settings, strict=True)
     )
     return constants if covered and (constants := run.game.constants()).complete else None
 
@@ -72,7 +80,7 @@ def _finish(axes: Any, label: str) -> "Figure":
     axes.set_ylabel(label)
     if axes.get_legend_handles_labels()[0]:
         axes.legend()
-    return axes.figure
+    return with_fonts(axes.figure)
 
 
 def plot_regret(run: Run, axes: Any = None, *, bound: bool = False) -> "Figure":
@@ -100,16 +108,17 @@ def plot_path_length(run: Run, axes: Any = None, *, bound: bool = False) -> "Fig
     return _finish(axes, "Second-order path length")
 
 
-def write_report(run: Run, directory: Path) -> None:
+def write_report(run: Run, folder: Folder) -> None:
     """Write `history.csv`, `regret.png`, and the other plots that apply to the run."""
-    write_csv(directory / "history.csv", run.history.rows())
-    if not run.rounds:
-        return
+    figures, history = {}, run.history
     bound = _covered_constants(run) is not None
-    plot_regret(run, bound=bound).savefig(directory / "regret.png")
-    if "swap_regret" in run.tracked:
-        plot_swap_regret(run).savefig(directory / "swap_regret.png")
-    if "path_length" in run.tracked:
-        plot_path_length(run, bound=bound).savefig(directory / "path_length.png")
-    if not isinstance(run.game, FiniteGame):
-        plot_outcome(run).savefig(directory / "outcome.png")
+    if "regret" in history:
+        figures["regret.png"] = plot_regret(run, bound=bound)
+    if "swap_regret" in history:
+        figures["swap_regret.png"] = plot_swap_regret(run)
+    if "path_length" in history:
+        figures["path_length.png"] = plot_path_length(run, bound=bound)
+    if run.rounds and not isinstance(run.game, FiniteGame) and run.outcome is not None:
+        figures["outcome.png"] = plot_outcome(run)
+    plots = {name: png_bytes(figure) for name, figure in figures.items()}
+    folder.write(REPORT, {"history.csv": csv_bytes(history.rows()), **plots})

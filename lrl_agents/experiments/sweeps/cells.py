@@ -10,14 +10,13 @@ from typing import Any
 
 from lrl_agents._support.specs import parse_agent
 from lrl_agents._support.text import jsonable
-from lrl_agents.errors import InputError, LrlError
-from lrl_agents.experiments.sweeps.grid import SEED, Grid, Lineup
+from lrl_agents.errors import InputError, LrlError, cause_of
+from lrl_agents.experiments.sweeps.grid import SEED, Grid, Lineup, has_seed
 from lrl_agents.interop.loading import load_game, names_a_file
 from lrl_agents.interop.openspiel.names import is_fixed_by_name, openspiel_game
 from lrl_agents.interop.openspiel.size import TooLargeError
 from lrl_agents.play.run import Run
 from lrl_agents.play.saved_policy import SavedPolicy
-from lrl_agents.play.saved_seats import settings_of
 from lrl_agents.storage.packing import PackedGame, pack_game, unpack_game
 from lrl_agents.storage.run_files import digest_of, versions
 
@@ -89,7 +88,7 @@ def _seeded(text: Any, seed: int | None) -> Any:
 def _seeds_for(grid: Grid, texts: tuple[Any, ...]) -> list[int] | list[None]:
     """Runs are deterministic, so only a cell that mentions the seed is repeated."""
     for text in texts:
-        if isinstance(text, str) and SEED in text:
+        if has_seed(text):
             if not grid.seeds:
                 raise InputError(f"{text!r} has {SEED}, so the sweep needs seeds = [0, 1, ...].")
             return grid.seeds
@@ -157,7 +156,7 @@ def _played(cell: Cell) -> Result:
     return {
         "versions": versions(),
         "fingerprint": game.fingerprint,
-        "settings": [settings_of(learner) for learner in run.learners],
+        "settings": run.settings,
         "reached_until": None if cell.until is None else run.gap <= cell.until,
         "results": run.summary(),
         "history": run.history,
@@ -169,5 +168,4 @@ def run_cell(cell: Cell) -> Result:
     try:
         return jsonable(_played(cell))
     except Exception as error:
-        cause = str(error) if isinstance(error, LrlError) else repr(error)
-        return {"error": " ".join([cause, *getattr(error, "__notes__", ())])}
+        return {"error": cause_of(error)}

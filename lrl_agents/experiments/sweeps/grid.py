@@ -1,6 +1,7 @@
 """Reads and checks a sweep's TOML: the lists from which its cells are made."""
 
 import itertools
+import math
 import os
 import tomllib
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from lrl_agents.play.run import DEFAULT_AGENT, default_rounds
 from lrl_agents.play.seats import AGENT_NAMES
 
 SEED = "{seed}"
+MAX_CELLS = 100_000
 _KEYS = (
     *("games", "agents", "settings", "seeds", "rounds", "alternate"),
     *("until", "track", "add_recall", "max_nodes"),
@@ -27,6 +29,10 @@ _LISTS = list | tuple | range | np.ndarray
 
 Lineup = tuple[str, ...]
 """One spec for self-play, or one for each seat."""
+
+
+def has_seed(entry: object) -> bool:
+    return isinstance(entry, str) and SEED in entry
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -40,9 +46,18 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
+def _require_few(count: int, what: str) -> None:
+    if count > MAX_CELLS:
+        raise InputError(
+            f"{what}, and a sweep may have at most {MAX_CELLS:,} cells. "
+            "Use fewer values, or split it into several sweeps."
+        )
+
+
 def _listed(name: str, value: Any) -> list[Any]:
     """A single value counts as a list of one."""
-    items = list(value) if isinstance(value, _LISTS) else [value]
+    items = list(itertools.islice(value, MAX_CELLS + 1)) if isinstance(value, _LISTS) else [value]
+    _require_few(len(items), f"{name} has more than {MAX_CELLS:,} values")
     if not items:
         raise InputError(f"{name} is an empty list, which leaves the sweep with no cells.")
     return [item.item() if isinstance(item, np.generic) else item for item in items]
@@ -93,7 +108,8 @@ def _spelled(spec: Spec, chosen: Mapping[tuple[str, str], str]) -> str:
 
 def _lineups(agents: Any, table: Any) -> list[Lineup]:
     """Each entry of `agents` with each combination of the settings that it leaves open."""
-    settings, lineups = _settings(table), []
+    settings = _settings(table)
+    lineups: list[Lineup] = []
     unused = {(name, key): None for name in settings for key in settings[name]}
     for specs in map(_specs, _listed("agents", agents)):
         axes = {
@@ -103,6 +119,8 @@ def _lineups(agents: Any, table: Any) -> list[Lineup]:
             if key not in spec.settings
         }
         unused = {axis: None for axis in unused if axis not in axes}
+        count = len(lineups) + math.prod(map(len, axes.values()))
+        _require_few(count, f"The agents and settings make at least {count:,} combinations")
         for values in itertools.product(*axes.values()):
             chosen = dict(zip(axes, values, strict=True))
             lineups.append(tuple(_spelled(spec, chosen) for spec in specs))
@@ -127,6 +145,14 @@ class Grid:
     max_nodes: int
     base: Path
     """Where relative paths start."""
+
+    def __post_init__(self) -> None:
+        plain_games = sum(not has_seed(game) for game in self.games)
+        plain_lineups = sum(not any(map(has_seed, lineup)) for lineup in self.lineups)
+        unseeded = plain_games * plain_lineups
+        seeded = (len(self.games) * len(self.lineups) - unseeded) * max(len(self.seeds), 1)
+        count = (unseeded + seeded) * len(self.rounds) * len(self.alternate)
+        _require_few(count, f"The grid has {count:,} cells")
 
     @classmethod
     def checked(cls, table: Mapping[str, Any], base: Path) -> Self:

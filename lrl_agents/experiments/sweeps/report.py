@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lrl_agents._support.files import replacing
-from lrl_agents.experiments.plots.figures import Curve, plot_measures
+from lrl_agents.experiments.plots.figures import Curve, plot_measures, png_bytes
 from lrl_agents.experiments.sweeps.cells import Cell, Result
+from lrl_agents.storage.folder import Folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _OVERALL = ("cce_gap", "ce_gap", "nash_conv", "exploitability", "current_nash_conv")
 _BY_PLAYER = ("regret", "swap_regret", "path_length", "values", "mean_payoff", "average_powers")
-_PLOT_NAME = re.compile(r"game\d+-\w*\.png")
+PLOTS = "sweep plots"
 _COLORS, _STYLES = 10, ("-", "--", ":", "-.")
 
 
@@ -87,18 +86,11 @@ def plot_game(cells: Sequence[Cell], results: Mapping[str, Result]) -> "Figure":
     return plot_measures(title, curves, bounds)
 
 
-def remove_plots(directory: Path) -> None:
-    for path in directory.iterdir():
-        if _PLOT_NAME.fullmatch(path.name):
-            path.unlink()
-
-
-def write_plots(directory: Path, cells: Sequence[Cell], results: Mapping[str, Result]) -> None:
+def write_plots(folder: Folder, cells: Sequence[Cell], results: Mapping[str, Result]) -> None:
     games: dict[int, list[Cell]] = {}
     for cell in cells:
         games.setdefault(cell.game_number, []).append(cell)
     for number, own in games.items():
         if any("history" in results[cell.key] for cell in own):
             name = "_".join(re.findall("[A-Za-z0-9]+", own[0].game_title))[:60]
-            with replacing(directory / f"game{number}-{name}.png") as file:
-                plot_game(own, results).savefig(file, format="png")
+            folder.write(PLOTS, {f"game{number}-{name}.png": png_bytes(plot_game(own, results))})

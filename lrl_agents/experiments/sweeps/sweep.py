@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from lrl_agents._runtime.threads import available_cores
-from lrl_agents._support.files import PathLike, is_empty, locked, new_directory, write_file
-from lrl_agents._support.text import json_bytes, write_csv
+from lrl_agents._support.files import PathLike, write_file
+from lrl_agents._support.text import csv_bytes, json_bytes
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.experiments.sweeps.cells import Cell, Result, cells_of
 from lrl_agents.experiments.sweeps.grid import Grid, read_toml
-from lrl_agents.experiments.sweeps.report import remove_plots, rows_of, write_plots
+from lrl_agents.experiments.sweeps.report import PLOTS, rows_of, write_plots
+from lrl_agents.storage.folder import Folder, is_empty, open_folder
 from lrl_agents.storage.run_files import digest_of
 
 logger = logging.getLogger(__name__)
@@ -54,8 +55,8 @@ def _keep(directory: Path, cell: Cell, result: Result) -> None:
     write_file(_path_of(directory, cell), json_bytes(kept))
 
 
-def _kept(directory: Path, cell: Cell) -> Result | None:
-    path = _path_of(directory, cell)
+def _kept(folder: Folder, cell: Cell) -> Result | None:
+    path = _path_of(folder.path, cell)
     if not path.exists():
         return None
     with suppress(ValueError, KeyError, TypeError):
@@ -63,15 +64,13 @@ def _kept(directory: Path, cell: Cell) -> Result | None:
         if kept["checksum"] == digest_of([cell.key, kept["result"]]):
             return kept["result"]
     logger.warning("%s is damaged, so its cell runs again.", path)
+    folder.set_aside(f"{_CELLS}/{path.name}")
     return None
 
 
-def _sweep_directory(out: PathLike) -> Path:
-    path = Path(out).expanduser()
+def _require_a_sweeps(path: Path) -> None:
     if not ((path / _CELLS).is_dir() or is_empty(path)):
         raise InputError(f"{path} holds files that are not a sweep's. Choose another directory.")
-    (new_directory(path, overwrite=True) / _CELLS).mkdir(exist_ok=True)
-    return path
 
 
 def _finishing(
@@ -120,14 +119,15 @@ def sweep(
     workers = available_cores() if workers is None else whole_number("workers", workers, 1)
     checked, out = _grid_and_out(grid, out)
     cells = cells_of(checked)
-    directory = _sweep_directory(out)
-    with locked(directory):
-        results = {cell.key: kept for cell in cells if (kept := _kept(directory, cell))}
+    directory = Path(out).expanduser()
+    with open_folder(directory, overwrite=False, check=_require_a_sweeps) as folder:
+        (directory / _CELLS).mkdir(exist_ok=True)
+        results = {cell.key: kept for cell in cells if (kept := _kept(folder, cell))}
         waiting = [cell for cell in cells if cell.key not in results]
 
         def write_table() -> list[dict[str, Any]]:
             rows = rows_of(cells, results)
-            write_csv(directory / _TABLE, rows)
+            folder.write("sweep table", {_TABLE: csv_bytes(rows)})
             return rows
 
         def report_progress() -> None:
@@ -135,7 +135,7 @@ def sweep(
                 on_progress(len(results), len(cells))
 
         # Whatever stops the sweep, the table and plots must not be those of an earlier grid.
-        remove_plots(directory)
+        folder.remove(PLOTS)
         write_table()
         try:
             report_progress()
@@ -152,7 +152,7 @@ def sweep(
                     report_progress()
         finally:
             rows = write_table()
-        write_plots(directory, cells, results)
+        write_plots(folder, cells, results)
     if repeats := sum("repeat_of" in row for row in rows):
         logger.warning(
             "In %d cells the seed changed nothing, so they are not independent samples. "

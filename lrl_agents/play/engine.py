@@ -1,0 +1,202 @@
+"""The machinery of a run that can play: it plays in short stretches, and undoes a failed round."""
+
+import copy
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrl_agents._runtime.threads import ThreadTeam, available_cores
+from lrl_agents._support.state import Arrays
+from lrl_agents.games.base import Game
+from lrl_agents.games.gains import GainMeter
+from lrl_agents.measures.trackers import Tracker, make_trackers
+from lrl_agents.play.interrupts import interrupt_deferred
+from lrl_agents.play.ledger import Ledger
+from lrl_agents.play.loop import Loop, Recorder
+from lrl_agents.play.marks import Marks, Row
+from lrl_agents.play.seat_facts import averaging_of, facts_of, is_resumable, keep_averaging
+from lrl_agents.play.seats import Seat
+from lrl_agents.play.standing import Standing, Sums
+
+SECONDS_PER_STRETCH = 0.05  # How long Ctrl-C, other threads and progress reports may have to wait.
+_SECONDS_PER_BACKUP = 1.0  # About the most play that undoing a failed round has to repeat.
+# Below so many terms, in one round and in one call, threads cost more than they save.
+_THREADED_TERMS, _THREADED_CALL_TERMS = 100_000, 5_000_000
+
+
+def just_these_trackers(game: Game, names: Collection[str], alternate: bool) -> dict[str, Tracker]:
+    trackers = make_trackers(game, names, alternate)
+    return {name: trackers[name] for name in names}
+
+
+class _Backup(NamedTuple):
+    rounds: int
+    seconds: float
+    dump: bytes
+
+
+class Engine:
+    """One thread at a time may use it."""
+
+    def __init__(
+        self,
+        game: Game,
+        seats: list[Seat],
+        trackers: dict[str, Tracker],
+        alternate: bool,
+        threads: int | None,
+    ) -> None:
+        self.game, self.seats, self._threads = game, seats, threads
+        self.learners = [seat.learner for seat in seats]
+        self.labels, self.tracked = [seat.label for seat in seats], list(trackers)
+        self.seconds = 0.0
+        self.changes: list[dict[str, Any]] = []
+        self.stopped_by: str | None = None
+        """The failure after which it cannot go on, if there was one."""
+        self.lenient = False
+        """Whether a result that cannot be measured is None, and no error."""
+
+        large = game.work > _THREADED_TERMS
+        self._team = ThreadTeam((threads or available_cores()) if large else 1)
+        meter = GainMeter(game, self._team) if large else game.meter
+        ledger = Ledger(game, self.learners)
+        recorders: list[Recorder] = [ledger, *trackers.values()]
+        self._loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
+        self.compiled = self._loop.compiled
+        self._sums = Sums(game, alternate, meter, self._loop.strategies, ledger, trackers)
+
+        self.state = self._sums.state()
+        """Every array that the next round depends on."""
+        self.marks = Marks(self.state.memory(), may_wait=self.compiled)
+        for player, learner in enumerate(self.learners):
+            self.state.include(f"seat{player}", learner.state)
+        self._memory = self.state.memory()
+        self._backup: _Backup | None = None
+        self._standing: Standing | None = None
+        self._stretch = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Machine code points into the arrays, so a copy is set up anew from their values."""
+        return {
+            "set_up": (self.game, copy.deepcopy(self.seats), self._sums.alternate, self._threads),
+            "tracked": self.tracked,
+            "averaging": [averaging_of(learner) for learner in self.learners],
+            "arrays": self.state.snapshot(),
+            "marks": (list(self.marks.rows), list(self.marks.unmeasured), self.marks.latest),
+            "kept": (self.seconds, self.changes, self.stopped_by, self.lenient),
+        }
+
+    def __setstate__(self, saved: Mapping[str, Any]) -> None:
+        game, seats, alternate, threads = saved["set_up"]
+        for seat, averaging in zip(seats, saved["averaging"], strict=True):
+            keep_averaging(seat.learner, averaging)
+        trackers = just_these_trackers(game, saved["tracked"], alternate)
+        Engine.__init__(self, game, seats, trackers, alternate, threads)
+        self.state.restore(saved["arrays"])
+        self.marks.rows, self.marks.unmeasured, self.marks.latest = saved["marks"]
+        self.seconds, self.changes, self.stopped_by, self.lenient = saved["kept"]
+
+    def go_on_from(self, checkpoint: Arrays) -> None:
+        """Take up saved sums. One that the save lacks starts now, from zero."""
+        self._sums.state().restore_known(checkpoint)
+
+    @property
+    def rounds(self) -> int:
+        return self._sums.ledger.rounds
+
+    def _present(self) -> Standing:
+        if self._standing is None:
+            self._standing = Standing(self._sums, self.seconds)
+        return self._standing
+
+    def result(self, name: str) -> Any:
+        if name == "behaviors":
+            return np.concatenate([learner.behavior() for learner in self.learners])
+        return copy.copy(self._present().result(name, self.lenient))
+
+    def seat_facts(self) -> Sequence[Mapping[str, Any]]:
+        return [facts_of(seat) for seat in self.seats]
+
+    def _new_sums(self) -> Sums:
+        game, alternate = self.game, self._sums.alternate
+        strategies, ledger = game.new_profile(), Ledger(game, self.learners)
+        ledger.bind(strategies, game.new_profile(), game.players)  # It finds out about payoffs.
+        trackers = just_these_trackers(game, self.tracked, alternate)
+        return self._sums._replace(strategies=strategies, ledger=ledger, trackers=trackers)
+
+    def history_rows(self) -> list[Row]:
+        rows = self.marks.measured(self._new_sums, self.lenient)
+        if self.rounds > self.marks.latest:
+            return [*rows, self._present().row(self.lenient)]
+        return rows
+
+    def threads_for(self, rounds: int) -> AbstractContextManager[None]:
+        pays = rounds * self.game.work >= _THREADED_CALL_TERMS
+        return self._team.at_work() if pays else nullcontext()
+
+    def play_towards(self, target: int, seconds: float) -> int:
+        """Play until round `target`, or until a stretch ends after `seconds`. Returns the round."""
+        done, marks, deadline = self.rounds, self.marks, self.seconds + seconds
+        due = marks.due(done)
+        play = self._play_compiled if self.compiled else self._play_python
+        while True:
+            if done == due:
+                marks.add(done, self.seconds, self._present)
+                due = marks.due(done)
+            if done == target or self.seconds > deadline:
+                return done
+            count, start = min(self._stretch, target - done, due - done), time.perf_counter()
+            try:
+                play(done, count)
+            finally:
+                elapsed = time.perf_counter() - start or 1e-9
+                self._standing = None
+                self.seconds += elapsed
+            self._stretch = int(count * min(SECONDS_PER_STRETCH / elapsed, 8)) or 1
+            done += count
+
+    def _play_compiled(self, done: int, count: int) -> None:
+        """No signal cuts machine code short. And it repeats itself, so an old backup will do."""
+        backup = self._backup
+        if backup is None or self.seconds > backup.seconds + _SECONDS_PER_BACKUP:
+            backup = self._backup = _Backup(done, self.seconds, self._memory.dump())
+        try:
+            self._loop.play(count)
+        except Exception:
+            with interrupt_deferred():
+                # The failed round may be in the ledger, or not yet.
+                whole = max(self.rounds - 1, done)
+                self._memory.load(backup.dump)
+                self._loop.play(whole - backup.rounds)
+                with suppress(Exception):
+                    self._play_singly(whole, min(2, done + count - whole))
+            raise
+
+    def _play_python(self, done: int, count: int) -> None:
+        with interrupt_deferred():
+            self._play_singly(done, count)
+
+    def _play_singly(self, done: int, count: int) -> None:
+        for rounds in range(done, done + count):
+            dump = self._memory.dump()
+            try:
+                self._loop.play(1)
+            except BaseException as error:
+                self._undo(rounds, dump, error)
+                raise
+
+    def _undo(self, rounds: int, dump: bytes, error: BaseException) -> None:
+        """Go back to `dump`, from before the round that failed."""
+        kept: Arrays = {}
+        if not all(map(is_resumable, self.learners)):
+            # Python learners cannot go back, so the run ends here. A round that everyone has
+            # played counts, though someone failed to learn from it.
+            self.stopped_by = repr(error)
+            if self.rounds > rounds:
+                kept = self._sums.state().snapshot()
+                del kept["strategies"]
+        self._memory.load(dump)
+        self._sums.state().restore_known(kept)

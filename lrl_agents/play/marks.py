@@ -1,0 +1,74 @@
+"""Keeps a run's history. On a small game it keeps the sums, and measures them only when asked."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lrl_agents._support.state import Memory
+from lrl_agents.measures.history import History, mark_from, next_mark
+from lrl_agents.play.standing import Standing, Sums
+
+Row = dict[str, Any]
+
+_MOST_BYTES_UNMEASURED = 2**15
+_mark_after = cache(next_mark)
+
+
+def history_of(rows: Sequence[Mapping[str, Any]]) -> History:
+    """A column that some rows lack, such as those of an earlier version, is NaN there."""
+    blanks = {
+        name: np.full(np.shape(value), math.nan)
+        for row in rows
+        for name, value in row.items()
+        if value is not None
+    }
+    return History(
+        [
+            {name: blank if row.get(name) is None else row[name] for name, blank in blanks.items()}
+            for row in rows
+        ]
+    )
+
+
+class Marks:
+    """The results at log-spaced rounds."""
+
+    def __init__(self, memory: Memory, may_wait: bool) -> None:
+        self._memory = memory
+        self._lazy = may_wait and memory.size <= _MOST_BYTES_UNMEASURED
+        self.rows: list[Row] = []
+        self.unmeasured: list[tuple[bytes, float]] = []
+        """The sums and the seconds at the marks after those in `rows`."""
+        self.latest = 0
+
+    def start_with(self, rows: Sequence[Row]) -> None:
+        """Go on from a saved history. Its last row may be there only for the round of the save."""
+        last = int(rows[-1]["rounds"]) if rows else 0
+        self.rows = list(rows if mark_from(last) == last else rows[:-1])
+        self.latest = int(self.rows[-1]["rounds"]) if self.rows else 0
+
+    def due(self, rounds: int) -> int:
+        """The next mark to add, for a run that has played `rounds`."""
+        return _mark_after(rounds) if rounds == self.latest else mark_from(rounds)
+
+    def add(self, rounds: int, seconds: float, standing: Callable[[], Standing]) -> None:
+        if self._lazy:
+            self.latest = rounds
+            self.unmeasured.append((self._memory.dump(), seconds))
+        else:
+            self.rows += [standing().row(lenient=False)]
+            self.latest = rounds
+
+    def measured(self, new_sums: Callable[[], Sums], lenient: bool) -> list[Row]:
+        """Every row. `new_sums` makes sums that are laid out like the run's, to measure in."""
+        if self.unmeasured:
+            sums = new_sums()
+            memory, rows = sums.state().memory(), []
+            for dump, seconds in self.unmeasured:
+                memory.load(dump)
+                rows.append(Standing(sums, seconds).row(lenient))
+            self.rows, self.unmeasured = self.rows + rows, []
+        return self.rows

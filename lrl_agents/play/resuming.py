@@ -1,0 +1,136 @@
+"""Builds a saved run's learners again, so that it can go on."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.specs import Spec, parse_agent
+from lrl_agents._support.state import Arrays, part_of
+from lrl_agents.errors import InputError, unknown_name
+from lrl_agents.games.base import Game
+from lrl_agents.learners.base import BoundLearner, treeplex_for
+from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
+from lrl_agents.learners.registry import LEARNERS, make_learner, parameters
+from lrl_agents.play.archive import Archive, stored_profile
+from lrl_agents.play.engine import Engine, just_these_trackers
+from lrl_agents.play.seat_facts import (
+    FIXED_POLICY,
+    FIXED_STRATEGY,
+    is_resumable,
+    keep_averaging,
+    settings_of,
+)
+from lrl_agents.play.seats import Seat
+
+Facts = Mapping[str, Any]
+
+_PYTHON_CODE = "It is Python code, whose state is not saved."
+
+
+def _build(game: Game, player: int, name: str, settings: Facts) -> BoundLearner:
+    strategy_set = game.strategy_sets[player]
+    if name == FIXED_STRATEGY:
+        return FixedStrategy(strategy_set, strategy_set.center())
+    if name == FIXED_POLICY:
+        tree = treeplex_for("A policy", strategy_set)
+        return FixedBehavior(tree, tree.uniform_behavior())
+    if name not in LEARNERS:  # A save is never trusted to say what to import.
+        raise InputError(
+            f"{unknown_name('agent', name, LEARNERS)} If it is your own, register it first: "
+            f"lrl.register({name!r}, ...) in Python, or --learner {name}=MODULE:CLASS."
+        )
+    given = {
+        key: str(value)
+        for key, value in settings.items()
+        if key in parameters(name) and isinstance(value, str | int | float)
+    }
+    return make_learner(Spec(name, given), strategy_set, game.constants)
+
+
+def _chosen_settings(facts: Facts) -> Facts:
+    """The saved settings, without those that the old rule worked out for itself."""
+    name, label = facts["name"], facts["label"]
+    defaults = parameters(name) if name in LEARNERS else {}
+    # A factory's label does not show what it chose, so its "auto" may have been overridden.
+    from_spec = label.partition(":")[0].strip().lower() == name
+    typed = parse_agent(label).settings if from_spec else {}
+    left_to_the_rule = (None, "auto") if from_spec else (None,)
+    return {
+        key: value
+        for key, value in facts["settings"].items()
+        if key in typed or defaults.get(key) not in left_to_the_rule
+    }
+
+
+def _new_learner(game: Game, player: int, facts: Facts) -> BoundLearner:
+    """With just the saved settings if the rule is the saved one, whatever the defaults are now."""
+    name, revision, saved = facts["name"], facts["revision"], facts["settings"]
+    with suppress(InputError):  # Another revision may refuse what the old one chose.
+        learner = _build(game, player, name, saved)
+        if learner.revision == revision and saved.items() <= settings_of(learner).items():
+            return learner
+    learner = _build(game, player, name, _chosen_settings(facts))
+    if learner.revision == revision:
+        raise InputError(f"This version does not build it with the saved settings, {saved}.")
+    return learner
+
+
+def _resumed_seat(game: Game, player: int, facts: Facts, arrays: Arrays, strategy: Floats) -> Seat:
+    if not facts["resumable"]:
+        raise InputError(_PYTHON_CODE)
+    learner = _new_learner(game, player, facts)
+    if not is_resumable(learner):
+        raise InputError(_PYTHON_CODE)
+    keep_averaging(learner, facts["averaging"])
+    if learner.revision != facts["revision"]:
+        learner.restart_from(strategy)
+    else:
+        try:
+            learner.state.restore(arrays)
+        except InputError as error:
+            raise InputError(f"{error} If you changed the rule, raise its `revision`.") from None
+        learner.strategy[:] = strategy
+    return Seat(facts["label"], learner, facts["name"])
+
+
+def _changes(archive: Archive, seats: list[Seat]) -> list[dict[str, Any]]:
+    players: dict[tuple[str, int, int], list[int]] = {}
+    for player, (facts, seat) in enumerate(zip(archive.seat_facts(), seats, strict=True)):
+        if facts["revision"] != seat.learner.revision:
+            key = seat.label, facts["revision"], seat.learner.revision
+            players.setdefault(key, []).append(player)
+    return [
+        {
+            "rounds": archive.rounds,
+            "agent": label,
+            "players": own,
+            "old_revision": old,
+            "new_revision": new,
+            "note": f"The rule of {label} changed after round {archive.rounds:,}, from revision "
+            f"{old} to {new}. The run went on under the new rule from its saved strategies and "
+            "sums, so it differs from a run under either rule alone.",
+        }
+        for (label, old, new), own in players.items()
+    ]
+
+
+def resumed_engine(archive: Archive, threads: int | None) -> Engine:
+    """An engine at the saved round. It is the saved one, bit for bit, unless a rule has changed."""
+    game, checkpoint, seats = archive.game, archive.saved.checkpoint, []
+    strategies = game.split(stored_profile(game, checkpoint["strategies"]))
+    for player, facts in enumerate(archive.seat_facts()):
+        arrays = part_of(checkpoint, f"seat{player}")
+        try:
+            seats.append(_resumed_seat(game, player, facts, arrays, strategies[player]))
+        except InputError as error:
+            raise InputError(
+                f"This run can be read but not resumed, because of {facts['label']}. {error}"
+            ) from None
+    alternate = archive.saved.facts["alternate"]
+    trackers = just_these_trackers(game, archive.tracked, alternate)
+    engine = Engine(game, seats, trackers, alternate, threads)
+    engine.go_on_from({name: array for name, array in checkpoint.items() if name != "strategies"})
+    engine.marks.start_with(archive.history_rows())
+    engine.seconds, engine.changes = archive.seconds, archive.changes + _changes(archive, seats)
+    return engine

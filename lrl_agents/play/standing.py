@@ -1,0 +1,160 @@
+"""Computes a run's results at one round from its sums, each at most once."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.state import State
+from lrl_agents.errors import cause_of
+from lrl_agents.games.base import Game
+from lrl_agents.games.gains import GainMeter
+from lrl_agents.measures.evaluate import Evaluation
+from lrl_agents.measures.trackers import Tracker
+from lrl_agents.play.ledger import Ledger
+
+logger = logging.getLogger(__name__)
+
+COLUMNS = (
+    *("rounds", "seconds", "regret", "cce_gap", "nash_conv", "current_nash_conv", "values"),
+    *("average_powers", "mean_payoff", "swap_regret", "ce_gap", "path_length"),
+)
+"""The results that the history keeps."""
+
+# Under concave payoffs NashConv is only a bound, and a lopsided one: it can favour the average that
+# is further from equilibrium. So there the plain average must win by this factor.
+_BOUND_MARGIN = 10.0
+
+
+class Sums(NamedTuple):
+    """All that results are computed from."""
+
+    game: Game
+    alternate: bool
+    meter: GainMeter
+    strategies: Floats
+    ledger: Ledger
+    trackers: Mapping[str, Tracker]
+
+    def state(self) -> State:
+        state = State()
+        state.keep("strategies", self.strategies, self.game.declared_order)
+        state.include("ledger", self.ledger.state)
+        for name, tracker in self.trackers.items():
+            state.include(name, tracker.state)
+        return state
+
+
+class _Average(NamedTuple):
+    powers: Floats
+    profile: Floats
+    evaluation: Evaluation
+
+
+class Standing:
+    """The results, for as long as the sums stay as they are. `Results` says what they mean."""
+
+    def __init__(self, sums: Sums, seconds: float) -> None:
+        self._sums, self._game = sums, sums.game
+        self.rounds, self.seconds = sums.ledger.rounds, seconds
+        self._failed = False
+
+    def result(self, name: str, lenient: bool) -> Any:
+        """If `lenient`, what cannot be measured is None: a broken game must not cost the rest."""
+        try:
+            return getattr(self, name)
+        except Exception as error:
+            if not lenient:
+                raise
+            if not self._failed:
+                cause, self._failed = cause_of(error), True
+                logger.warning("Some results of round %d are missing: %s", self.rounds, cause)
+        powers, profile = self._averages()[0]
+        return {"average": profile, "average_powers": powers}.get(name)
+
+    def row(self, lenient: bool) -> dict[str, Any]:
+        return {name: self.result(name, lenient) for name in COLUMNS}
+
+    @cached_property
+    def regret(self) -> Floats:
+        return self._sums.ledger.regret()
+
+    @property
+    def mean_payoff(self) -> Floats | None:
+        return self._sums.ledger.mean_payoff()
+
+    def _tracked(self, name: str) -> Floats | None:
+        trackers = self._sums.trackers
+        return trackers[name].value() if name in trackers else None
+
+    @cached_property
+    def swap_regret(self) -> Floats | None:
+        return self._tracked("swap_regret")
+
+    @property
+    def joint_distribution(self) -> Floats | None:
+        return self._tracked("joint_distribution") if self.rounds else None
+
+    @property
+    def path_length(self) -> Floats | None:
+        return self._tracked("path_length")
+
+    def _per_round(self, regret: Floats | None) -> float | None:
+        if regret is None or self._sums.alternate or not self.rounds:
+            return None
+        return max(0.0, float(regret.max())) / self.rounds
+
+    @property
+    def cce_gap(self) -> float | None:
+        return self._per_round(self.regret)
+
+    @property
+    def ce_gap(self) -> float | None:
+        return self._per_round(self.swap_regret)
+
+    def _evaluate(self, profile: Floats) -> Evaluation:
+        return Evaluation(*self._sums.meter.values_and_gains(profile))
+
+    def _averages(self) -> Sequence[tuple[Floats, Floats]]:
+        if self.rounds:
+            return self._sums.ledger.averages()
+        return [(np.zeros(self._game.num_players), self.current)]
+
+    @cached_property
+    def _best(self) -> _Average:
+        """Of the averages that the learners ask for, the one with the lowest NashConv."""
+        measured = [_Average(powers, x, self._evaluate(x)) for powers, x in self._averages()]
+        first, last = measured[0], measured[-1]
+        margin = 1.0 if self._game.multilinear else _BOUND_MARGIN
+        return first if margin * first.evaluation.nash_conv <= last.evaluation.nash_conv else last
+
+    @property
+    def average(self) -> Floats:
+        return self._best.profile
+
+    @property
+    def average_powers(self) -> Floats:
+        return self._best.powers
+
+    @property
+    def nash_conv(self) -> float:
+        return self._best.evaluation.nash_conv
+
+    @property
+    def values(self) -> Floats | None:
+        return self._best.evaluation.values
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        return self._game.outcome(self._game.split(self.average.copy()))
+
+    @property
+    def current(self) -> Floats:
+        return self._sums.strategies.copy()
+
+    @cached_property
+    def current_nash_conv(self) -> float:
+        return self._evaluate(self._sums.strategies).nash_conv

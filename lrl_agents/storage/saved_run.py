@@ -1,0 +1,61 @@
+"""A saved run as plain data: a permanent record, and a checkpoint from which to go on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lrl_agents._support.files import PathLike
+from lrl_agents._support.state import Arrays, from_npz, part_of, to_npz
+from lrl_agents.games.base import Game
+from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.storage import format1
+from lrl_agents.storage.folder import Folder
+from lrl_agents.storage.packing import PackedGame, require_same_game, unpack_game
+from lrl_agents.storage.run_files import RECORD, STATE, read_files, write_files
+
+_FACTS = ("agents", "alternate", "tracked", "goal", "results")
+
+
+@dataclass(frozen=True, eq=False)
+class SavedRun:
+    """Vectors are in declared order. `docs/saving.md` lists the keys and the arrays."""
+
+    facts: dict[str, Any]
+    record: Arrays
+    """The history, strategies and policies. Every later version reads these as they are."""
+    checkpoint: Arrays
+    """The ledger's, trackers' and learners' own arrays. Only resuming looks at them."""
+
+    def write(
+        self, folder: Folder, game: PackedGame, note_checksum: Callable[[str], object]
+    ) -> None:
+        files = {**game.files, RECORD: to_npz(self.record), STATE: to_npz(self.checkpoint)}
+        write_files(folder, {"game": game.facts, **self.facts}, files, note_checksum)
+
+
+def _game_of(packed: PackedGame, given: GameLike | None) -> Game:
+    if given is None:
+        return unpack_game(packed)
+    recipe = packed.facts["recipe"] or {}
+    limits = {key: recipe[key] for key in ("add_recall", "max_nodes") if key in recipe}
+    return require_same_game(packed.facts, load_game(given, **limits))
+
+
+def read_run(directory: PathLike, given: GameLike | None) -> tuple[Game, SavedRun, str]:
+    """The game, the run and the save's checksum. A game that is `given` must be the saved one."""
+    manifest, files = read_files(directory)
+    game = _game_of(PackedGame(manifest["game"], files), given)
+    if manifest["format"] == 1:
+        manifest, record, checkpoint = format1.upgrade(manifest, from_npz(files[STATE]), game)
+    else:
+        record, checkpoint = from_npz(files[RECORD]), from_npz(files[STATE])
+    facts = {key: manifest[key] for key in _FACTS}
+    return game, SavedRun(facts, record, checkpoint), manifest["checksum"]
+
+
+def read_policies(directory: PathLike) -> tuple[Mapping[str, Any], Arrays]:
+    """The manifest, and the `average` and `current` policies. The game is not built."""
+    manifest, files = read_files(directory, [RECORD])
+    if manifest["format"] == 1:
+        manifest, files = read_files(directory, [RECORD, STATE])
+    return manifest, part_of(from_npz(files.get(RECORD) or files[STATE]), "policy")
