@@ -21,7 +21,6 @@ from lrl_agents.interop.loading import MAX_NODES, load_game
 from lrl_agents.play.run import DEFAULT_ROUNDS
 from lrl_agents.storage.folder import open_folder
 
-
 _ALTERNATING = "While alternating, each player meets other strategies: payoffs need not add up."
 
 

@@ -114,7 +114,8 @@ class Folder:
         for path in self.path.iterdir():
             if path.name in names and self._is_ours(path):
                 path.unlink(missing_ok=True)
-        self._register({each for each in self._claims if os.path.lexists(self.path / each[1])})
+        with suppress(OSError):  # On a full disk, a claim that is out of date does no harm.
+            self._register({each for each in self._claims if os.path.lexists(self.path / each[1])})
 
 
 def is_empty(path: Path, is_debris: Callable[[str], object] = is_partial) -> bool:

@@ -8,7 +8,7 @@ from open_spiel.python import policy as openspiel_policy
 
 import lrl_agents as lrl
 from lrl_agents.games import payoffs
-from lrl_agents.play import run as run_module
+from lrl_agents.play import engine
 from support import SHERIFF, game
 
 
@@ -76,8 +76,8 @@ def test_advancing_in_pieces_changes_nothing():
 
 
 def test_results_do_not_depend_on_the_threads(monkeypatch):
-    monkeypatch.setattr(run_module, "_THREADED_TERMS", 0)
-    monkeypatch.setattr(run_module, "_THREADED_CALL_TERMS", 0)
+    monkeypatch.setattr(engine, "_THREADED_TERMS", 0)
+    monkeypatch.setattr(engine, "_THREADED_CALL_TERMS", 0)
     monkeypatch.setattr(payoffs, "_TERMS_PER_TASK", 100)
     one, four = (lrl.train(game("kuhn_poker(players=4)"), rounds=50, threads=n) for n in (1, 4))
     assert np.array_equal(one.current_strategies(), four.current_strategies())
