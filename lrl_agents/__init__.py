@@ -14,6 +14,7 @@ from lrl_agents.experiments.sweeps.sweep import Sweep, sweep
 from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import Cournot, LinearCournot
 from lrl_agents.games.custom import ConvexGame
+from lrl_agents.games.matrices import sequence_form_game
 from lrl_agents.games.normal_form import normal_form_game
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
@@ -81,6 +82,7 @@ __all__ = [
     "plot_path_length",
     "plot_regret",
     "plot_swap_regret",
+    "sequence_form_game",
     "solve",
     "sweep",
     "train",

@@ -44,11 +44,16 @@ def rescaled(compiled, factor):
     """The same game with every payoff multiplied by `factor`."""
     from dataclasses import replace
 
-    form = compiled.form
-    form = replace(
-        form,
-        payoffs=form.payoffs * factor,
-        payoff_range=tuple(bound * factor for bound in form.payoff_range),
-        constant_sum=form.constant_sum and form.constant_sum * factor,
+    if compiled.is_matrix:
+        table = compiled.payoffs
+        arrays = np.zeros((compiled.num_players, *(t.dimension - 1 for t in compiled.treeplexes)))
+        arrays[:, *(table.sequences.T - 1)] = table.payoffs.T
+        return lrl.normal_form_game(arrays * factor)
+    table = compiled.operator
+    table = replace(
+        table,
+        payoffs=table.payoffs * factor,
+        payoff_range=tuple(bound * factor for bound in table.payoff_range),
+        constant_sum=table.constant_sum and table.constant_sum * factor,
     )
-    return type(compiled)(compiled.name, form, compiled.labels)
+    return type(compiled)(compiled.name, table, compiled.labels)

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
-from lrl_agents._runtime.kernel import FAST_MATH, call, dependencies, load, replace
+from lrl_agents._runtime.kernel import FAST_MATH, call, call_c, dependencies, load, replace
 
 # No reference counts, and IEEE division: neither needs Numba's run-time library.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
@@ -30,6 +30,22 @@ def _jump(typing_context: Any, routine: Any) -> Any:
 @overload(call, jit_options=_OPTIONS, strict=False)
 def _compiled_call(routine: Any) -> Any:
     return lambda routine: _jump(routine)
+
+
+@intrinsic
+def _jump_to_c(typing_context: Any, function: Any, addresses: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = [builder.extract_value(arguments[1], index) for index in range(len(addresses))]
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * len(words))
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), words)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, addresses), generate
+
+
+@overload(call_c, jit_options=_OPTIONS, strict=False)
+def _compiled_call_c(function: Any, addresses: Any) -> Any:
+    return lambda function, addresses: _jump_to_c(function, addresses)
 
 
 @intrinsic

@@ -40,6 +40,11 @@ def call(routine: Handle) -> int:
     return ENTRY_POINT(ctypes.c_int64.from_address(address).value)(address)
 
 
+def call_c(function: int, addresses: tuple[int, ...]) -> None:
+    """Call the C function at this address, which takes pointers and returns nothing."""
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(addresses))(function)(*map(int, addresses))
+
+
 def load(words: Ints, index: int) -> int:
     """`words[index]`, read afresh and atomically, for an int64 array that threads share."""
     return int(words[index])

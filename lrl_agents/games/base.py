@@ -1,10 +1,7 @@
 """What every game offers the loop."""
 
-import hashlib
-import json
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NoReturn, Self
@@ -17,6 +14,8 @@ from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
 from lrl_agents._support.text import jsonable
 from lrl_agents.errors import InputError
+from lrl_agents.games.choices import Choices, choices_of
+from lrl_agents.games.fingerprints import digest_of, sketch_of
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.sets.base import StrategySet, joint_declared_order
 from lrl_agents.sets.standard import constants_of
@@ -36,6 +35,10 @@ class Game(ABC):
     """What the payoffs always add up to, in a game where that is fixed."""
     work = 0
     """About how many terms all the utility vectors take. It decides whether threads pay."""
+    hides_offsets = True
+    """Whether `bind_centered` may leave large offsets in, for measures to take out."""
+    is_matrix = False
+    """Whether it was built from matrices, so that users give and get plain probability vectors."""
     recipe: dict[str, Any] | None = None
     """JSON from which the game can be built again, where it is made of data alone."""
 
@@ -66,10 +69,16 @@ class Game(ABC):
         """Routines that together write the utility vectors of `players` into the profile
         `utilities`, which starts as zeros. They may run in any order, or at once."""
 
-    def bind_payoffs(self, strategies: Floats, payoffs: Floats, players: range) -> Routine | None:
-        """For a game that is not multilinear, a routine that writes `payoffs[players]`.
+    def bind_centered(
+        self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam
+    ) -> Routine:
+        """A routine that writes what learners are shown: the utilities less any large offset."""
+        return team.share(self.bind_gradients(strategies, utilities, players))
 
-        None if the game knows only its gradients.
+    def bind_payoffs(self, strategies: Floats, payoffs: Floats, players: range) -> Routine | None:
+        """A routine that writes `payoffs[players]`.
+
+        None if the game knows only its gradients, or if what learners are shown gives the payoffs.
         """
         return None
 
@@ -84,26 +93,22 @@ class Game(ABC):
         """The strategies in the game's own terms, where it has any beyond a policy."""
         return {}
 
+    @property
+    def is_code(self) -> bool:
+        """Whether only Python code, and no saved data, can give the game back."""
+        return self.recipe is None
+
+    @cached_property
+    def sketch(self) -> list[list[float]]:
+        """What stands for the game in a save, if it is code."""
+        return sketch_of(self)
+
     @cached_property
     def fingerprint(self) -> str:
-        """A digest that tells games apart: of the recipe, or failing that of sample utilities."""
-        facts: object
-        if self.recipe is not None:
-            facts = self.recipe["builder"], self.recipe["arguments"] | {"name": None}
-        else:
-            samples = np.concatenate([self._sample_utilities(number) for number in range(3)])
-            facts = [self.offsets.tolist(), [f"{sample:.5e}" for sample in samples]]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-
-    def _sample_utilities(self, number: int) -> Floats:
-        """At fixed points that differ by player, and depend on no centre that a solver finds."""
-        points = []
-        for player, each in enumerate(self.strategy_sets):
-            phase = 1 + number + math.pi * player / 5
-            direction, share = np.cos(phase * (1 + np.arange(each.dimension))), phase * 0.382 % 1
-            ends = each.best_response(direction), each.best_response(-direction)
-            points.append(share * ends[0] + (1 - share) * ends[1])
-        return np.concatenate(points + self.utilities(points))
+        """A digest that tells games apart: of the recipe, or failing that of samples of play."""
+        if self.recipe is None:
+            return digest_of([[f"{each:.12e}" for each in row] for row in self.sketch])
+        return digest_of((self.recipe["builder"], self.recipe["arguments"] | {"name": None}))
 
     def summary(self) -> dict[str, Any]:
         """The facts that `lrl info` prints."""
@@ -129,6 +134,10 @@ class Game(ABC):
         """Where a profile stores each coordinate; see `StrategySet.declared_order`."""
         return joint_declared_order(self.strategy_sets)
 
+    @cached_property
+    def choices(self) -> Choices | None:
+        return choices_of(self.strategy_sets, self.offsets)
+
     def new_profile(self) -> Floats:
         return np.zeros(self.offsets[-1])
 
@@ -136,21 +145,34 @@ class Game(ABC):
         """Each player's part of `profile`, as a view."""
         return [profile[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
+    def plain(self, strategies: Sequence[Floats]) -> list[Floats]:
+        """Stored strategies as users see them: in a matrix game, without the leading 1."""
+        return [each[1:] if self.is_matrix else each for each in strategies]
+
+    def _is_plain(self, player: int, strategy: Any) -> bool:
+        actions = self.strategy_sets[player].dimension - 1
+        return self.is_matrix and not (isinstance(strategy, Sized) and len(strategy) == actions + 1)
+
     def join(self, strategies: Sequence[ArrayLike]) -> Floats:
-        """The profile of these strategies, each checked against its player's set."""
+        """The profile of these strategies, plain or stored, each checked against its set."""
         if len(strategies) != self.num_players:
             raise InputError(f"{len(strategies)} strategies for {self.num_players} players.")
-        return np.concatenate(
-            [
-                each.checked(f"The strategy of player {player}", strategies[player])
-                for player, each in enumerate(self.strategy_sets)
-            ]
-        )
+        parts = []
+        for player, (each, strategy) in enumerate(zip(self.strategy_sets, strategies, strict=True)):
+            name = f"The strategy of player {player}"
+            if self._is_plain(player, strategy):
+                strategy = np.append(1.0, finite_vector(name, strategy, each.dimension - 1))
+            parts.append(each.checked(name, strategy))
+        return np.concatenate(parts)
 
     def utilities(self, strategies: Sequence[ArrayLike]) -> list[Floats]:
-        """Every player's utility vector when all play `strategies`."""
+        """Every player's utility vector when all play `strategies`, indexed like its strategy."""
         utilities = self.meter.utilities(self.join(strategies))
-        return self.split(finite_vector("The utility", utilities, len(utilities)))
+        parts = self.split(finite_vector("The utility", utilities, len(utilities)))
+        return [
+            part[1:] + part[0] if self._is_plain(player, strategies[player]) else part
+            for player, part in enumerate(parts)
+        ]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"

@@ -24,6 +24,7 @@ class FiniteGame(Game):
     """A multilinear game on treeplexes, with names for its infosets and actions."""
 
     multilinear = True
+    hides_offsets = False
 
     def __init__(
         self,

@@ -1,15 +1,17 @@
 """The sparse payoff table of a game in sequence form, and the utility vectors it gives."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lrl_agents._runtime import Routine, bind, kernel
 from lrl_agents._support.arrays import Floats, Ints, starts_of
+from lrl_agents.sets.treeplex import Treeplex
 
 _TERMS_PER_TASK = 2**15
 
@@ -64,6 +66,18 @@ class PayoffTable:
 
     sequences: Ints
     payoffs: Floats
+
+    @classmethod
+    def of(cls, trees: Sequence[Treeplex], pieces: Iterable[tuple[Ints, Floats]]) -> Self:
+        """From pieces whose sequences are in declared order."""
+        sequences, payoffs = (
+            parts[0] if len(parts) == 1 else np.concatenate(parts)
+            for parts in zip(*pieces, strict=True)
+        )
+        stored = np.empty_like(sequences, order="F")
+        for player, tree in enumerate(trees):
+            stored[:, player] = tree.declared_order[sequences[:, player]]
+        return cls(stored, payoffs)
 
     def __len__(self) -> int:
         return len(self.payoffs)

@@ -3,21 +3,23 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import fill
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.errors import InputError, whole_number
+from lrl_agents.games.constant_sum import constant_sum_of, precision_of
 from lrl_agents.games.finite import FiniteGame
-from lrl_agents.games.normal_form import one_choice, payoff_tables
-from lrl_agents.games.sequence_form import constant_sum_of
+from lrl_agents.games.gains import bind_linear_payoffs
+from lrl_agents.games.normal_form import one_choice, real_arrays, simplex
+from lrl_agents.games.offsets import column_offsets
 from lrl_agents.sets.theorem_bounds import GameConstants
-from lrl_agents.sets.treeplex import Treeplex
 
 
 class _Blocks(NamedTuple):
@@ -49,6 +51,8 @@ class Polymatrix(FiniteGame):
     Players are numbered from 0, and a payoff is the sum over the player's edges.
     """
 
+    is_matrix = True
+
     def __init__(
         self,
         edges: Mapping[tuple[int, int], Sequence[ArrayLike]],
@@ -56,7 +60,8 @@ class Polymatrix(FiniteGame):
         name: str = "polymatrix game",
         player_names: Sequence[str] | None = None,
     ) -> None:
-        tables = dict(_checked_edge(edge, payoffs) for edge, payoffs in edges.items())
+        checked = [_checked_edge(edge, payoffs) for edge, payoffs in edges.items()]
+        tables = {edge: table for edge, table, _ in checked}
         matrices: dict[int, dict[int, Floats]] = {}
         for (i, j), (to_i, to_j) in tables.items():
             if j in matrices.get(i, ()):
@@ -70,8 +75,7 @@ class Polymatrix(FiniteGame):
         self._matrices = [matrices[player] for player in range(len(matrices))]
 
         counts = [len(next(iter(own.values()))) for own in self._matrices]
-        simplex = cache(Treeplex.simplex)
-        labels = [one_choice([str(action) for action in range(count)]) for count in counts]
+        labels = [one_choice(range(count)) for count in counts]
         super().__init__(name, [simplex(count) for count in counts], labels, player_names)
         blocks = [matrix.ravel() for own in self._matrices for matrix in own.values()]
         self._blocks = _Blocks(
@@ -82,7 +86,7 @@ class Polymatrix(FiniteGame):
             np.concatenate(blocks),
         )
         self.work = len(self._blocks.entries)
-        sums = [constant_sum_of(table.reshape(2, -1).T) for table in tables.values()]
+        sums = [constant_sum_of(table.reshape(2, -1), precision) for _, table, precision in checked]
         if None not in sums:
             self.constant_sum = math.fsum(filter(None, sums))
         self._set_recipe("polymatrix", edges=list(tables.items()), player_names=self.player_names)
@@ -97,6 +101,30 @@ class Polymatrix(FiniteGame):
     ) -> list[Routine]:
         span = players.start, players.stop
         return [bind(_sum_over_neighbors, self._blocks, *span, strategies, utilities)]
+
+    @cached_property
+    def _centered(self) -> _Blocks | None:
+        blocks, found = [], False
+        for own in self._matrices:
+            columns = np.hstack(list(own.values()))
+            if (offsets := column_offsets(columns, np.abs(columns).max())) is not None:
+                columns, found = columns - offsets, True
+            cuts = np.cumsum([matrix.shape[1] for matrix in own.values()])[:-1]
+            blocks += [block.ravel() for block in np.hsplit(columns, cuts)]
+        return self._blocks._replace(entries=np.concatenate(blocks)) if found else None
+
+    def bind_centered(
+        self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam
+    ) -> Routine:
+        blocks, span = self._centered or self._blocks, (players.start, players.stop)
+        return bind(_sum_over_neighbors, blocks, *span, strategies, utilities)
+
+    def bind_payoffs(self, strategies: Floats, payoffs: Floats, players: range) -> Routine | None:
+        if self._centered is None:
+            return None
+        utilities = self.new_profile()
+        pay = bind_linear_payoffs(self.offsets, players, strategies, utilities, payoffs)
+        return chain([*self.bind_gradients(strategies, utilities, players), pay])
 
     def constants(self) -> GameConstants:
         low = min(
@@ -114,16 +142,17 @@ class Polymatrix(FiniteGame):
         )
 
 
-def _checked_edge(edge: Any, payoffs: Sequence[ArrayLike]) -> tuple[tuple[int, int], Floats]:
+def _checked_edge(edge: Any, payoffs: Sequence[ArrayLike]) -> tuple[tuple[int, int], Floats, float]:
     if not isinstance(edge, tuple) or len(edge) != 2 or edge[0] == edge[1]:
         raise InputError(f"An edge joins two different players, such as (0, 1); not {edge!r}.")
     try:
-        tables = payoff_tables(payoffs)
+        arrays = real_arrays(payoffs)
+        tables, precision = np.array(arrays, dtype=np.float64), precision_of(*arrays)
     except InputError:
         tables = np.zeros(0)
-    if len(tables) != 2 or not np.isfinite(tables).all():
+    if tables.ndim != 3 or len(tables) != 2 or not tables.size or not np.isfinite(tables).all():
         raise InputError(
             f"The edge {edge} needs two matrices of finite payoffs, both with a row for each "
             f"action of player {edge[0]} and a column for each of player {edge[1]}."
         )
-    return (whole_number("A player", edge[0]), whole_number("A player", edge[1])), tables
+    return (whole_number("A player", edge[0]), whole_number("A player", edge[1])), tables, precision

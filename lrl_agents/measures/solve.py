@@ -1,18 +1,32 @@
-"""The exact equilibrium of a two-player constant-sum game, by the sequence-form linear program."""
+"""The exact equilibrium of a two-player constant-sum game, by the sequence-form linear program.
 
+HiGHS drops entries nine orders below the largest. So where payoffs span more, the program is
+solved again with the largest ones cut down, and a small game at last in exact arithmetic. Every
+answer is checked in the game itself, beside the payoffs that it involves.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import ConvergenceError, InputError
 from lrl_agents.games.base import Game
+from lrl_agents.games.payoffs import PayoffTable
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.measures.evaluate import evaluate
+from lrl_agents.measures.exact_pivots import double_oracle
+from lrl_agents.sets.treeplex import Treeplex
 
-_ACCEPTED_GAP = 1e-6
+# Gaps, as shares of the payoffs involved.
+_ACCEPTED_GAP, _GOOD_GAP, _ROUNDING = 1e-9, 1e-13, 1e-15
+_CUT, _NEXT_SCALE = 1e5, 1e4
+_MOST_SCALES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +35,12 @@ class Solution:
     policy: TreeplexPolicy
     nash_conv: float
     """Of `policy`, measured afresh: what the solver's rounding left."""
+
+    @property
+    def strategies(self) -> list[Floats]:
+        """Probability vectors in a matrix game, and points of the treeplexes in any other."""
+        game = self.policy.compiled
+        return game.plain(game.split(self.policy.profile.copy()))
 
 
 def solvable(game: Game) -> SequenceFormGame:
@@ -39,27 +59,19 @@ def solvable(game: Game) -> SequenceFormGame:
     )
 
 
-def solve(game: GameLike) -> Solution:
+def _linear_program(trees: Sequence[Treeplex], matrix: Any) -> list[Floats] | None:
     """Solve `max_x min_y xᵀAy` with HiGHS. The program's dual is the second player's strategy."""
     from scipy import sparse
     from scipy.optimize import linprog
 
-    compiled = solvable(load_game(game))
-    first, second = compiled.treeplexes
-    table = compiled.payoffs
-    # Half the difference is the zero-sum game with the same equilibria, free of the constant.
-    entries = (table.payoffs[:, 0] - table.payoffs[:, 1]) / 2
-    unit = np.abs(entries).max(initial=0) or 1.0
-    shape = second.dimension, first.dimension
-    transposed = sparse.csr_array((entries / unit, tuple(table.sequences.T[::-1])), shape=shape)
-
+    first, second = trees
     # The variables are x, then the value v of each of the second player's constraints.
     own, other = first.constraints(), second.constraints()
     objective = np.zeros(first.dimension + other.shape[0])
     objective[first.dimension] = -1.0
     result = linprog(
         objective,
-        A_ub=sparse.hstack([-transposed, other.T]),
+        A_ub=sparse.hstack([-matrix.T, other.T]),
         b_ub=np.zeros(second.dimension),
         A_eq=sparse.hstack([own, sparse.csr_array((own.shape[0], other.shape[0]))]),
         b_eq=np.eye(1, own.shape[0])[0],
@@ -67,13 +79,107 @@ def solve(game: GameLike) -> Solution:
         method="highs",
         options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},
     )
-    if not result.success:
-        raise ConvergenceError(f"HiGHS could not solve {compiled.name}: {result.message}")
-    strategies = [result.x[: first.dimension], -result.ineqlin.marginals]
-    policy = TreeplexPolicy.from_strategies(compiled, [np.maximum(x, 0.0) for x in strategies])
+    return [result.x[: first.dimension], -result.ineqlin.marginals] if result.success else None
+
+
+def _at_each_scale(matrix: Any) -> Iterator[Any]:
+    """`matrix` in units of its largest entry; then of smaller ones, with the rest cut down."""
+    sizes = np.abs(matrix.data)
+    unit = sizes.max(initial=0) or 1.0
+    while unit:
+        scaled = matrix.copy()
+        scaled.data = np.clip(matrix.data, -_CUT * unit, _CUT * unit) / unit
+        yield scaled
+        sizes = sizes[sizes < unit / _NEXT_SCALE]
+        unit = sizes.max(initial=0)
+
+
+class _Problem:
+    """A game's matrices: each player's own without its offsets, and one for both."""
+
+    def __init__(self, game: SequenceFormGame) -> None:
+        self._trees, centered = game.treeplexes, game.operator.centered
+        first, second = self._matrices(centered.shifted if centered else game.operator)
+        self._own = self._matrices(centered.shown) if centered else (first, second)
+        # Half the difference is the zero-sum game with the same equilibria, free of the constant.
+        self._shared = first / 2 - second / 2
+        if game.is_matrix and centered:
+            self._shared = _around_its_value(self._shared)
+        self._tries = [self._shared]
+        if centered and centered.shown is not centered.shifted:
+            self._tries.append(self._own[0] / 2 - self._own[1] / 2)
+        sizes = np.abs(self._shared.data)
+        self._typical = float(np.median(sizes)) if sizes.size else 0.0
+
+    def _matrices(self, operator: Any) -> tuple[Any, Any]:
+        from scipy.sparse import csr_array
+
+        table = PayoffTable.of(self._trees, operator.entries())
+        shape, cells = [tree.dimension for tree in self._trees], tuple(table.sequences.T)
+        return tuple(csr_array((own, cells), shape=shape) for own in table.payoffs.T)
+
+    def _gap(self, first: Any, second: Any, x: Floats, y: Floats) -> tuple[float, float]:
+        """The NashConv under these two matrices, and the size of the payoffs that it rests on."""
+        gap = size = 0.0
+        for tree, matrix, own, other in zip(
+            self._trees, (first, second.T), (x, y), (y, x), strict=True
+        ):
+            utility, sizes = matrix @ other, abs(matrix) @ other
+            best = tree.best_response(utility)
+            gap += max(0.0, (best - own) @ utility)
+            size += own @ sizes + min(best @ sizes / 1000, self._typical)
+        return gap, size
+
+    def error(self, strategies: Sequence[Floats]) -> float:
+        gap, size = self._gap(*self._own, *strategies)
+        # A game that is constant-sum only up to rounding has no closer answer than this one's.
+        shared_gap, shared_size = self._gap(self._shared, -self._shared, *strategies)
+        gap = min(gap, shared_gap + _ROUNDING * max(0.0, shared_size - size))
+        return gap / min(size, shared_size) if gap and size and shared_size else gap and np.inf
+
+    def _cleaned(self, strategies: Sequence[Floats]) -> list[Floats]:
+        pairs = zip(self._trees, strategies, strict=True)
+        return [tree.to_sequence_form(tree.to_behavior(np.maximum(x, 0.0))) for tree, x in pairs]
+
+    def best_answer(self) -> tuple[float, list[Floats]]:
+        best: tuple[float, list[Floats]] = np.inf, []
+        for matrix in self._tries:
+            for scaled in islice(_at_each_scale(matrix), _MOST_SCALES):
+                if found := _linear_program(self._trees, scaled):
+                    best = self._better(best, found)
+                if best[0] <= _GOOD_GAP:
+                    return best
+        if best[0] > _ACCEPTED_GAP:
+            for found in double_oracle(self._trees, self._shared):
+                if (best := self._better(best, found))[0] <= _GOOD_GAP:
+                    break
+        return best
+
+    def _better(
+        self, best: tuple[float, list[Floats]], found: Sequence[Floats]
+    ) -> tuple[float, list[Floats]]:
+        strategies = self._cleaned(found)
+        return min(best, (self.error(strategies), strategies), key=lambda pair: pair[0])
+
+
+def _around_its_value(matrix: Any) -> Any:
+    """A matrix game less a constant that lies between 0 and its value."""
+    table = matrix.toarray()
+    actions = table[1:, 1:]
+    actions -= np.clip(0.0, actions.min(axis=1).max(), actions.max(axis=0).min())
+    return type(matrix)(table)
+
+
+def solve(game: GameLike) -> Solution:
+    """An equilibrium of a two-player constant-sum game, or an error if none can be confirmed."""
+    compiled = solvable(load_game(game))
+    error, strategies = _Problem(compiled).best_answer()
+    if error > _ACCEPTED_GAP:
+        raise ConvergenceError(
+            f"No equilibrium of {compiled.name} could be confirmed in 64-bit arithmetic: its "
+            "payoffs differ too much in size. Make the largest ones smaller."
+        )
+    policy = TreeplexPolicy.from_strategies(compiled, strategies)
     check = evaluate(compiled, policy)
-    if check.values is None or check.nash_conv > _ACCEPTED_GAP * max(
-        map(abs, compiled.form.payoff_range)
-    ):
-        raise ConvergenceError(f"HiGHS left a NashConv of {check.nash_conv:g} in {compiled.name}.")
+    assert check.values is not None
     return Solution(check.values, policy, check.nash_conv)

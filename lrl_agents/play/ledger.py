@@ -11,6 +11,7 @@ from lrl_agents._runtime.vectors import dot
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.state import State
 from lrl_agents.games.base import Game
+from lrl_agents.games.gains import account_for
 from lrl_agents.learners.base import BoundLearner
 
 # Regret is a small difference of two sums that grow with the rounds. Adding up blocks of rounds
@@ -72,9 +73,15 @@ def _add_strategies(
 
 
 @kernel
-def _add(first: int, last: int, payoffs: Floats, totals: Floats) -> None:
+def _add_payoffs(first: int, last: int, payoffs: Floats, totals: Floats, lost: Floats) -> int:
+    """Kahan's sum. Beside a large offset, a plain one would round every round the same way."""
     for player in range(first, last):
-        totals[player] += payoffs[player]
+        term, before = payoffs[player] + lost[player], totals[player]
+        totals[player] = before + term
+        lost[player] = term - (totals[player] - before)
+        if not math.isfinite(totals[player]):
+            return NOT_FINITE
+    return OK
 
 
 class Ledger:
@@ -103,6 +110,7 @@ class Ledger:
             for name, powers in [("", first), ("second_", second)][: 1 + (second != first)]
         ]
         self._payoff_totals = self._by_player("payoff")
+        self._payoff_rounding = self._by_player("payoff_rounding")
         self._has_payoffs = False
 
     def _by_player(self, name: str) -> Floats:
@@ -115,15 +123,19 @@ class Ledger:
         """A routine that enters the round for `players`."""
         span, scratch = (players.start, players.stop), np.zeros(self._game.num_players)
         seats = self._game.offsets, *span
-        steps = [bind(_record, *seats, strategies, utilities, scratch, self._sums)]
+        account = account_for(self._game, strategies, utilities, players)
+        steps = [
+            *account.steps,
+            bind(_record, *seats, strategies, account.utilities, scratch, self._sums),
+        ]
         steps += [
             bind(_add_strategies, *seats, self._sums.rounds, strategies, average)
             for average in self._averages
         ]
-        payoffs = np.zeros(self._game.num_players)
-        if find_payoffs := self._game.bind_payoffs(strategies, payoffs, players):
+        if account.payoffs is not None:
             self._has_payoffs = True
-            steps = [find_payoffs, *steps, bind(_add, *span, payoffs, self._payoff_totals)]
+            totals = self._payoff_totals, self._payoff_rounding
+            steps.append(bind(_add_payoffs, *span, account.payoffs, *totals))
         return chain(steps)
 
     @property

@@ -49,7 +49,7 @@ class Loop:
         updates = [learner.attach(strategy, utility) for learner, strategy, utility in vectors]
 
         def show(players: range) -> Routine:
-            return team.share(game.bind_gradients(self.strategies, self.utilities, players))
+            return game.bind_centered(self.strategies, self.utilities, players, team)
 
         def turn(players: range) -> list[Routine]:
             records = [each.bind(self.strategies, self.utilities, players) for each in recorders]

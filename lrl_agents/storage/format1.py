@@ -10,6 +10,7 @@ import numpy as np
 
 from lrl_agents._support.state import Arrays, part_of, under
 from lrl_agents.games.base import Game
+from lrl_agents.storage.packing import require_same_results
 
 
 def migrate_seat(name: str, settings: Mapping[str, Any], arrays: Arrays) -> Arrays:
@@ -34,6 +35,7 @@ def upgrade(
     state = part_of(arrays, "state")
     record = {name: array for name, array in arrays.items() if not name.startswith("state.")}
     record["strategies.average"] = _average(manifest, state, game)
+    require_same_results(manifest["game"], game, manifest["results"], record["strategies.average"])
     record["strategies.current"] = state["strategies"]
     if "joint_distribution" in manifest["tracked"] and manifest["results"]["rounds"]:
         total = state["joint_distribution.total"]
@@ -41,6 +43,9 @@ def upgrade(
         record["joint_distribution"] = (total / total.sum()).reshape(shape)
 
     checkpoint = {name: array for name, array in state.items() if not name.startswith("seat")}
+    if game.multilinear and not state["ledger.payoff"].any():
+        # Its earnings were the payoffs. Today they leave out any offset, which this sum keeps.
+        checkpoint["ledger.payoff"] = state["ledger.earned"] + state["ledger.recent_earned"]
     agents = []
     for player, seat in enumerate(manifest["agents"]):
         agents.append(seat | {"revision": 1, "resumable": seat["name"] is not None})

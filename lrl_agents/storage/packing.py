@@ -4,23 +4,34 @@ import copyreg
 import json
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from lrl_agents._support.arrays import Floats
 from lrl_agents._support.state import from_npz, to_npz
 from lrl_agents._support.text import json_bytes
-from lrl_agents.errors import InputError
+from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.games.catalog import from_recipe
 from lrl_agents.games.cournot import LinearCournot
+from lrl_agents.games.dense import DensePayoffs
+from lrl_agents.games.fingerprints import format1_fingerprint, sketches_agree
 from lrl_agents.games.finite import Labels, finite
+from lrl_agents.games.operator import PayoffOperator
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
-from lrl_agents.games.sequence_form import SequenceForm, SequenceFormGame
+from lrl_agents.games.sequence_form import SequenceFormGame
+from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.loading import load_game
 from lrl_agents.interop.openspiel.tensor_games import tensor_view
 from lrl_agents.interop.openspiel.view import OpenSpielView
+from lrl_agents.sets.treeplex import Treeplex
 
 _ARRAYS, _LABELS = "game.npz", "labels.json"
+_OPERATORS: dict[str, type[PayoffOperator]] = {"sparse": SparsePayoffs, "dense": DensePayoffs}
+_MAY_HOLD_OFFSETS = 1000.0
 _PASS_THE_GAME = "In Python, pass the game itself: load_run(directory, game=...)."
 
 
@@ -41,32 +52,66 @@ def pack_game(game: Game) -> PackedGame:
         "player_names": game.player_names,
         "recipe": game.recipe,
     }
+    if game.is_code:
+        return PackedGame(facts | {"sketch": game.sketch}, {})
     # A recipe is the only way to get a subclass back.
     if not isinstance(game, SequenceFormGame) or (
         "builder" in (game.recipe or ()) and type(game) is not SequenceFormGame
     ):
         return PackedGame(facts, {})
-    form = game.form
-    facts |= {"payoff_range": form.payoff_range, "constant_sum": form.constant_sum}
-    arrays = {"sequences": form.sequences, "payoffs": form.payoffs}
+    kind = next(name for name, each in _OPERATORS.items() if isinstance(game.operator, each))
+    own_facts, arrays = game.operator.pack()
+    facts |= {"operator": kind, "is_matrix": game.is_matrix, **own_facts}
     for player, tree in enumerate(game.treeplexes):
-        arrays |= {f"parents.{player}": tree.parents, f"widths.{player}": tree.widths}
+        arrays = {**arrays, f"parents.{player}": tree.parents, f"widths.{player}": tree.widths}
     labels = [
         {"infosets": list(each.infosets), "actions": [*map(each.actions, range(tree.num_infosets))]}
         for each, tree in zip(game.labels, game.treeplexes, strict=True)
     ]
-    return PackedGame(facts, {_ARRAYS: to_npz(arrays, compress=True), _LABELS: json_bytes(labels)})
+    # Dense payoffs are slow to compress, and seldom shrink.
+    files = {_ARRAYS: to_npz(arrays, compress=kind != "dense"), _LABELS: json_bytes(labels)}
+    return PackedGame(facts, files)
+
+
+def _different_game(facts: Mapping[str, Any], game: Game) -> InputError:
+    return InputError(
+        f"The saved run is from a different game: it was played on {facts['name']} "
+        f"(fingerprint {facts['fingerprint'][:12]}), and this is {game.name} "
+        f"({game.fingerprint[:12]})."
+    )
 
 
 def require_same_game(facts: Mapping[str, Any], game: Game) -> Game:
     """`game`, if it is the one that `facts` describe."""
-    if game.fingerprint != facts["fingerprint"]:
-        raise InputError(
-            f"The saved run is from a different game: it was played on {facts['name']} "
-            f"(fingerprint {facts['fingerprint'][:12]}), and this is {game.name} "
-            f"({game.fingerprint[:12]})."
-        )
+    if not game.is_code:
+        same = game.fingerprint == facts["fingerprint"]
+    elif "sketch" in facts:
+        same = sketches_agree(facts["sketch"], game.sketch)
+    else:
+        same = "operator" not in facts and format1_fingerprint(game) == facts["fingerprint"]
+    if not same:
+        raise _different_game(facts, game)
     return game
+
+
+def require_same_results(
+    facts: Mapping[str, Any], game: Game, results: Mapping[str, Any], average: Floats
+) -> None:
+    """Format 1 knows a game of code by a few gradients. Its results tell of the payoffs too.
+
+    `average` is the saved average profile, in declared order.
+    """
+    if "sketch" in facts or not game.is_code:
+        return
+    profile = game.new_profile()
+    profile[game.declared_order] = average
+    values, gains = game.meter.values_and_gains(profile)
+    size = np.abs(game.meter.utilities(profile)).sum() * np.abs(profile).max()
+    same = (values is None) == (results["values"] is None)
+    if same and values is not None:
+        same = np.allclose(values, results["values"], rtol=1e-13, atol=1e-13 * size)
+    if not (same and np.isclose(gains.sum(), results["nash_conv"], rtol=1e-7, atol=1e-8 * size)):
+        raise _different_game(facts, game)
 
 
 def _from_source(facts: Mapping[str, Any]) -> Game:
@@ -97,6 +142,24 @@ def _openspiel_view(facts: Mapping[str, Any], game: SequenceFormGame) -> OpenSpi
     return tensor_view(game)
 
 
+def _format1_operator(
+    facts: Mapping[str, Any], table: SparsePayoffs, is_matrix: bool
+) -> PayoffOperator:
+    """Format 1 held every game as a sparse table, weighted by chance with its offsets still in."""
+    if is_matrix:
+        trees = table.treeplexes
+        tables = np.zeros((len(trees), *(tree.dimension - 1 for tree in trees)))
+        tables[:, *(table.sequences.T - 1)] = table.payoffs.T
+        arrays = {f"table.{player}": each for player, each in enumerate(tables)}
+        return DensePayoffs.unpack(trees, facts, arrays)
+    if max(map(abs, table.payoff_range)) > _MAY_HOLD_OFFSETS:
+        table.hides_offsets = True
+        with suppress(InputError):  # A save opens without its source.
+            if facts["recipe"] and isinstance(source := _from_source(facts), SequenceFormGame):
+                return source.operator
+    return table
+
+
 def unpack_game(packed: PackedGame) -> Game:
     facts, files = packed
     if not packed.is_whole:
@@ -104,19 +167,24 @@ def unpack_game(packed: PackedGame) -> Game:
     if _ARRAYS not in files:
         return _from_source(facts)
     arrays, names = from_npz(files[_ARRAYS]), json.loads(files[_LABELS])
-    form = SequenceForm(
-        [arrays[f"parents.{player}"] for player in range(len(names))],
-        [arrays[f"widths.{player}"] for player in range(len(names))],
-        arrays["sequences"],
-        arrays["payoffs"],
-        tuple(facts["payoff_range"]),
-        facts["constant_sum"],
-    )
+    trees = [Treeplex(arrays[f"parents.{i}"], arrays[f"widths.{i}"]) for i in range(len(names))]
+    if "operator" in facts:
+        if facts["operator"] not in _OPERATORS:
+            raise unknown_name("kind of payoffs", facts["operator"], _OPERATORS)
+        operator = _OPERATORS[facts["operator"]].unpack(trees, facts, arrays)
+        is_matrix = facts["is_matrix"]
+    else:
+        table = SparsePayoffs.unpack(trees, facts, arrays)
+        is_matrix = "EFG" not in (facts["recipe"] or {}).get("gambit", "").lstrip()[:3] and all(
+            each["infosets"] in (["choice"], [f"Observing player: {player}. Non-terminal"])
+            for player, each in enumerate(names)
+        )
+        operator = _format1_operator(facts, table, is_matrix)
     labels = [Labels(each["infosets"], each["actions"].__getitem__) for each in names]
     game: SequenceFormGame = SequenceFormGame(
-        facts["name"], form, labels, facts["player_names"], lambda: _openspiel_view(facts, game)
+        facts["name"], operator, labels, facts["player_names"], lambda: _openspiel_view(facts, game)
     )
-    game.recipe = facts["recipe"]
+    game.recipe, game.is_matrix = facts["recipe"], is_matrix
     return require_same_game(facts, game)
 
 

@@ -45,8 +45,8 @@ def random_tree(seed):
 def test_a_walk_of_the_openspiel_game_finds_the_compiled_game(load, seed):
     game = load(random_tree(seed), add_recall=True)
     form, walked = walk(game.openspiel.game, add_recall=False, max_nodes=1000)
-    assert np.array_equal(form.sequences, game.form.sequences)
-    assert np.array_equal(form.payoffs, game.form.payoffs)
+    assert np.array_equal(form.sequences, game.operator.sequences)
+    assert np.array_equal(form.payoffs, game.operator.payoffs)
     for theirs, ours in zip(walked, game.openspiel.infosets, strict=True):
         assert theirs.keys == ours.keys
         assert theirs.by_recall == ours.by_recall

@@ -311,7 +311,7 @@ def test_a_damaged_file_gives_a_game_or_a_clear_error(name):
             errors.append(str(error))
         else:
             games += 1
-            assert np.isfinite(game.form.payoffs).all()
+            assert np.isfinite(game.payoffs.payoffs).all()
     assert games > 20
     assert [
         each for each in errors if not re.fullmatch(rf"{name}, line \d+: .{{,250}}", each)

@@ -159,7 +159,7 @@ def road(*trips, latency=(1, 1)):
         (lambda: lrl.load_game("cournot(cost=1;2;3)"), "cost must have shape"),
         (lambda: lrl.load_game("cournot(firms=1e9)"), "at most"),
         (lambda: lrl.load_game("random_normal_form(players=20,actions=20)"), "more than"),
-        (lambda: lrl.normal_form_game(np.eye(3)), r"pass \[A, -A\]"),
+        (lambda: lrl.normal_form_game(np.zeros((3, 2, 2))), "an axis for each player"),
         (lambda: lrl.Polymatrix({(0, 2): np.zeros((2, 2, 2))}), "Player 1 has no edge"),
         (
             lambda: lrl.Polymatrix({(0, 1): np.zeros((2, 2, 2)), (1, 2): np.zeros((2, 3, 2))}),

@@ -64,7 +64,7 @@ def test_lemma_4_2_and_theorem_4_3(seed):
 @pytest.mark.parametrize(("players", "seed"), [(2, 0), (2, 1), (3, 2)])
 def test_corollary_4_5(players, seed):
     compiled = game(f"random_normal_form(players={players},actions=2,seed={seed})")
-    run, unit = lrl.train(compiled, THEORY, 10**6), np.abs(compiled.form.payoffs).max()
+    run, unit = lrl.train(compiled, THEORY, 10**6), np.abs(compiled.payoffs.payoffs).max()
     report = run.summary()["reports"][0]
     assert report == {
         "eta": pytest.approx(1 / (128 * (players - 1) * 2**0.5 * unit)),

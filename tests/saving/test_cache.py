@@ -27,9 +27,9 @@ def walks(tmp_path, monkeypatch):
 def test_a_cached_game_is_the_same_game_mapped_from_disk(walks, name):
     first, second = lrl.load_game(name), lrl.load_game(pyspiel.load_game(name))
     assert len(walks) == 1
-    assert not second.form.payoffs.flags.writeable
+    assert not second.operator.payoffs.flags.writeable
     assert (second.fingerprint, second.summary()) == (first.fingerprint, first.summary())
-    assert second.form.payoff_range == first.form.payoff_range
+    assert second.operator.payoff_range == first.operator.payoff_range
     for ours, theirs in zip(first.openspiel.infosets, second.openspiel.infosets, strict=True):
         np.testing.assert_equal(vars(ours), vars(theirs))
 

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 
 from lrl_agents.games.finite import Labels
-from lrl_agents.games.sequence_form import SequenceForm
+from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.gambit.efg import FileInfoset, Tree
 from lrl_agents.interop.gambit.names import distinct
 from lrl_agents.interop.gambit.scanner import Scanner, shown
@@ -52,7 +52,7 @@ class Decisions:
 
 def compile_tree(
     tree: Tree, scanner: Scanner, add_recall: bool
-) -> tuple[SequenceForm, list[Decisions], list[int]]:
+) -> tuple[SparsePayoffs, list[Decisions], list[int]]:
     """The sequence form, each player's decisions, and each node's infoset among its mover's."""
     players = [Decisions() for _ in tree.players]
     node_infosets = [-1] * len(tree.infosets)
@@ -82,5 +82,5 @@ def compile_tree(
             sequences = reversed(range(first, first + len(source.actions)))
             branches += [((*before, sequence, *after), chance) for sequence in sequences]
     parents, widths = [each.parents for each in players], [each.widths for each in players]
-    form = SequenceForm.from_leaves(parents, widths, leaf_sequences, tree.returns, leaf_chance)
+    form = SparsePayoffs.from_leaves(parents, widths, leaf_sequences, tree.returns, leaf_chance)
     return form, players, node_infosets

@@ -22,11 +22,12 @@ import pyspiel
 
 from lrl_agents._support.files import cache_directory, replacing
 from lrl_agents.games import sequence_form
-from lrl_agents.games.sequence_form import SequenceForm
+from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.names import identity, is_fixed_by_name
 from lrl_agents.interop.openspiel.view import Infosets
+from lrl_agents.sets.treeplex import Treeplex
 
-Walked = tuple[SequenceForm, list[Infosets]]
+Walked = tuple[SparsePayoffs, list[Infosets]]
 
 _NUMBER = struct.Struct("<Q")
 _ALIGNMENT = 8
@@ -37,7 +38,7 @@ _COLUMNS = ("parents", "widths", "actions", "histories", "history_lengths")
 def _toolchain() -> str:
     """A digest of the code that turns a name into arrays: OpenSpiel's, and ours."""
     here = Path(__file__)
-    sources = [Path(sequence_form.__file__), *here.parent.glob("*.py")]
+    sources = [*Path(sequence_form.__file__).parent.glob("*.py"), *here.parent.glob("*.py")]
     binary = Path(pyspiel.__file__).stat()  # A build from source keeps its version number.
     facts = (pyspiel.__version__, binary.st_size, binary.st_mtime_ns, sys.byteorder)
     return hashlib.sha256(repr((facts, sorted(map(Path.read_bytes, sources)))).encode()).hexdigest()
@@ -55,13 +56,14 @@ def entry_path(game: Any, add_recall: bool) -> Path | None:
 
 def write_entry(path: Path, name: str, max_nodes: int, walked: Walked) -> None:
     form, infosets = walked
-    arrays = [form.sequences, form.payoffs]
+    numbers, tables = form.pack()
+    arrays = list(tables.values())
     arrays += [getattr(each, column) for each in infosets for column in _COLUMNS]
     facts = {
         "game": name,
         "max_nodes": max_nodes,
-        "payoff_range": form.payoff_range,
-        "constant_sum": form.constant_sum,
+        "numbers": numbers,
+        "tables": list(tables),
         "arrays": [(array.dtype.str, array.shape) for array in arrays],
         "keys": [each.keys for each in infosets],
     }
@@ -107,8 +109,7 @@ def read_entry(path: Path, max_nodes: int) -> Walked | None:
         arrays.append(np.frombuffer(memory, dtype, math.prod(shape), at).reshape(shape))
         at += arrays[-1].nbytes + -arrays[-1].nbytes % _ALIGNMENT
     rest = iter(arrays)
-    sequences, payoffs = next(rest), next(rest)
+    tables = {name: next(rest) for name in facts["tables"]}
     infosets = [Infosets(keys, *(next(rest) for _ in _COLUMNS)) for keys in facts["keys"]]
-    parents, widths = [each.parents for each in infosets], [each.widths for each in infosets]
-    payoff_range, constant_sum = tuple(facts["payoff_range"]), facts["constant_sum"]
-    return SequenceForm(parents, widths, sequences, payoffs, payoff_range, constant_sum), infosets
+    trees = [Treeplex(each.parents, each.widths) for each in infosets]
+    return SparsePayoffs.unpack(trees, facts["numbers"], tables), infosets

@@ -209,9 +209,21 @@ def _same_infosets(ours: Infosets, theirs: Infosets) -> bool:
     )
 
 
+def _same_game(first: FiniteGame, second: FiniteGame) -> bool:
+    """Games from arrays may have no OpenSpiel form by which to compare them."""
+    return first is second or (
+        first.recipe is second.recipe is None
+        and first.fingerprint == second.fingerprint
+        and all(
+            list(ours.infosets) == list(theirs.infosets)
+            for ours, theirs in zip(first.labels, second.labels, strict=True)
+        )
+    )
+
+
 def behavior_of(game: FiniteGame, policy: Any, player: int) -> Floats:
     """One player's action probabilities under any OpenSpiel policy, indexed like its treeplex."""
-    if isinstance(policy, TreeplexPolicy) and policy.compiled is game:
+    if isinstance(policy, TreeplexPolicy) and _same_game(policy.compiled, game):
         return policy.behavior(player)
     view = game.openspiel
     infosets = view.infosets[player]

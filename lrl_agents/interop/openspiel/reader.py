@@ -8,7 +8,8 @@ import pyspiel
 
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import Labels
-from lrl_agents.games.sequence_form import SequenceForm, SequenceFormGame
+from lrl_agents.games.sequence_form import SequenceFormGame
+from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.cache import Walked, entry_path, read_entry, write_entry
 from lrl_agents.interop.openspiel.names import first_line, has_game_string, quietly
 from lrl_agents.interop.openspiel.size import check_size
@@ -29,7 +30,7 @@ def _check_kind(game: Any) -> None:
         raise InputError(f"{game} is over before anyone moves: its initial state is terminal.")
 
 
-def assemble(game: Any, form: SequenceForm, infosets: Sequence[Infosets]) -> SequenceFormGame:
+def assemble(game: Any, form: SparsePayoffs, infosets: Sequence[Infosets]) -> SequenceFormGame:
     view = OpenSpielView(game, infosets)
     labels = [
         Labels(each.keys, cache(partial(view.action_names, player)))
@@ -56,6 +57,10 @@ def read_openspiel(game: Any, *, add_recall: bool, max_nodes: int) -> SequenceFo
         compiled = assemble(game, *_walked(game, add_recall, max_nodes))
     except pyspiel.SpielError as error:
         raise InputError(f"OpenSpiel failed inside {game}: {first_line(error)}") from None
+    kind = game.get_type()
+    compiled.is_matrix = kind.information == kind.Information.ONE_SHOT and all(
+        tree.num_infosets == 1 for tree in compiled.treeplexes
+    )
     if has_game_string(game):
         compiled.recipe = {"openspiel": str(game), "add_recall": add_recall, "max_nodes": max_nodes}
     return compiled

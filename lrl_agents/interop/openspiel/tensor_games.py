@@ -16,9 +16,12 @@ def tensor_view(game: SequenceFormGame) -> OpenSpielView:
         raise InputError(f"{game.name} has no OpenSpiel form.")
     actions = [list(each.actions(0)) for each in game.labels]
     tables = np.zeros((*map(len, actions), game.num_players))
-    for sequences, payoffs in zip(game.form.sequences.tolist(), game.form.payoffs, strict=True):
+    for sequences, payoffs in game.operator.entries():
+        whole = sequences.all(axis=1)
+        tables[*(sequences[whole].T - 1)] += payoffs[whole]
         # The empty sequence means that the payoff is paid whatever that player does.
-        tables[tuple(each - 1 if each else slice(None) for each in sequences)] += payoffs
+        for cell, paid in zip(sequences[~whole].tolist(), payoffs[~whole], strict=True):
+            tables[tuple(each - 1 if each else slice(None) for each in cell)] += paid
     tensor_game = pyspiel.create_tensor_game(
         f"normal_form_{game.fingerprint[:16]}",  # OpenSpiel tells such games apart only by name.
         game.name,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lrl_agents.errors import InputError
-from lrl_agents.games.sequence_form import SequenceForm
+from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.moves import (
     CHANCE,
     NO_ACTION,
@@ -92,7 +92,7 @@ def _joint_moves(
     return list(zip(itertools.product(*actions), itertools.product(*sequences), strict=True))
 
 
-def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SequenceForm, list[Infosets]]:
+def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SparsePayoffs, list[Infosets]]:
     """Compile `game`. Infosets are declared as first met, taking actions in ascending order."""
     players = [_Player(game, number, add_recall) for number in range(game.num_players())]
     leaf_sequences, leaf_returns, leaf_chance = array("i"), array("d"), array("d")
@@ -138,5 +138,5 @@ def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SequenceForm, 
 
     infosets = [player.infosets() for player in players]
     parents, widths = [each.parents for each in infosets], [each.widths for each in infosets]
-    form = SequenceForm.from_leaves(parents, widths, leaf_sequences, leaf_returns, leaf_chance)
+    form = SparsePayoffs.from_leaves(parents, widths, leaf_sequences, leaf_returns, leaf_chance)
     return form, infosets

@@ -1,0 +1,139 @@
+"""The payoff operator of a game tree: one sparse table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrl_agents._runtime import Routine
+from lrl_agents._runtime.threads import ThreadTeam
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents.errors import InputError
+from lrl_agents.games.constant_sum import constant_sum_of
+from lrl_agents.games.offsets import Leaves, common_level
+from lrl_agents.games.operator import Arrays, Bounds, Centered, PayoffOperator
+from lrl_agents.games.payoffs import PayoffTable
+from lrl_agents.sets.treeplex import Treeplex
+
+
+@dataclass(eq=False)
+class SparsePayoffs(PayoffOperator):
+    """A `PayoffTable` with its sequences in declared order (see `Treeplex`)."""
+
+    treeplexes: Sequence[Treeplex]
+    sequences: Ints
+    payoffs: Floats
+    payoff_range: tuple[float, float]
+    constant_sum: float | None
+    hides_offsets: bool = False
+    without_offsets: Arrays = field(default_factory=dict)
+    """The parts of `Centered`, with their own `entries`. Chance is needed to find them."""
+
+    def __post_init__(self) -> None:
+        self.work = self.payoffs.size
+
+    @classmethod
+    def from_leaves(
+        cls,
+        parents: Sequence[ArrayLike],
+        widths: Sequence[ArrayLike],
+        sequences: ArrayLike,
+        returns: ArrayLike,
+        chance: ArrayLike,
+    ) -> Self:
+        """Build from each leaf's last sequence and return by player, and its chance probability."""
+        trees = [Treeplex(*tree) for tree in zip(parents, widths, strict=True)]
+        last = np.asarray(sequences).reshape(-1, len(trees))
+        payoffs = np.asarray(returns, dtype=np.float64).reshape(-1, len(trees))
+        reach = np.asarray(chance, dtype=np.float64)
+        if not np.isfinite(payoffs).all():
+            leaf, player = np.argwhere(~np.isfinite(payoffs))[0]
+            raise InputError(
+                f"A utility is not finite: player {player} gets {payoffs[leaf, player]}."
+            )
+        order = np.lexsort(last.T[::-1])
+        order = order if reach.all() else order[reach[order] > 0]
+        last, payoffs, reach = last[order], payoffs[order], reach[order]
+        firsts = np.flatnonzero(np.append(True, (last[1:] != last[:-1]).any(axis=1)))
+        entries = last[firsts].astype(np.int32)
+        ranges = np.array([(own.min(), own.max()) for own in payoffs.T])
+        constant_sum = constant_sum_of(payoffs.T)
+
+        levels = np.array([common_level(*each) for each in ranges])
+        leaves = Leaves(trees, last, reach)
+        offsets = [leaves.offsets(i, own - levels[i]) for i, own in enumerate(payoffs.T)]
+        varying = [player for player, each in enumerate(offsets) if each is not None]
+        without_offsets = {}
+        if varying or levels.any():
+            rest = payoffs - levels
+            shifted = np.add.reduceat(rest * reach[:, None], firsts)
+            without_offsets = {"levels": levels, "entries": entries, "shifted": shifted}
+            for player in varying:
+                rest[:, player] -= offsets[player]
+            if varying:
+                without_offsets["shown"] = np.add.reduceat(rest * reach[:, None], firsts)
+
+        payoffs *= reach[:, None]
+        merged = np.add.reduceat(payoffs, firsts)
+        nonzero = merged.any(axis=1)
+        payoff_range = float(ranges.min()), float(ranges.max())
+        table = entries[nonzero], merged[nonzero]
+        return cls(trees, *table, payoff_range, constant_sum, without_offsets=without_offsets)
+
+    @cached_property
+    def centered(self) -> Centered | None:
+        if not (parts := self.without_offsets):
+            return None
+        shifted = replace(
+            self, sequences=parts["entries"], payoffs=parts["shifted"], without_offsets={}
+        )
+        shown = replace(shifted, payoffs=parts["shown"]) if "shown" in parts else shifted
+        return Centered(np.array(parts["levels"], dtype=np.float64), shifted, shown)
+
+    @cached_property
+    def _table(self) -> PayoffTable:
+        return PayoffTable.of(self.treeplexes, self.entries())
+
+    def bind(
+        self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam
+    ) -> Routine:
+        inputs, outputs = self.split(strategies), self.split(utilities)
+        tasks = (self._table.bind_utility(i, inputs, outputs[i]) for i in players)
+        return team.share([task for own in tasks for task in own])
+
+    def bounds(self) -> Bounds:
+        # A utility is a sum over leaves whose reach probabilities add up to at most 1, so the
+        # largest payoff bounds it. So does the sum of its terms' sizes.
+        sizes = np.abs(self.payoffs)
+        row_sums = [np.bincount(*own, 1) for own in zip(self.sequences.T, sizes.T, strict=True)]
+        largest_payoff = max(map(abs, self.payoff_range))
+        bound = min(largest_payoff, max(float(sums.max()) for sums in row_sums))
+        smoothness = float(sizes.max(initial=0)) if len(self.treeplexes) == 2 else bound
+        return Bounds(bound, smoothness, self.payoff_range)
+
+    def entries(self) -> Iterator[tuple[Ints, Floats]]:
+        yield self.sequences, self.payoffs
+
+    def pack(self) -> tuple[dict[str, Any], Arrays]:
+        facts = {
+            "payoff_range": self.payoff_range,
+            "constant_sum": self.constant_sum,
+            "hides_offsets": self.hides_offsets,
+        }
+        return facts, {"sequences": self.sequences, "payoffs": self.payoffs, **self.without_offsets}
+
+    @classmethod
+    def unpack(cls, trees: Sequence[Treeplex], facts: Mapping[str, Any], arrays: Arrays) -> Self:
+        names = arrays.keys() & {"levels", "entries", "shifted", "shown"}
+        return cls(
+            trees,
+            arrays["sequences"],
+            arrays["payoffs"],
+            tuple(facts["payoff_range"]),
+            facts["constant_sum"],
+            facts.get("hides_offsets", False),
+            {name: arrays[name] for name in names},
+        )
