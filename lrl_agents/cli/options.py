@@ -49,7 +49,10 @@ Until = Annotated[
     ),
 ]
 Threads = Annotated[
-    int | None, typer.Option(metavar="N", help="At most this many, on large games. Default: all.")
+    int | None,
+    typer.Option(
+        metavar="N", parser=_count, help="At most this many, on large games. Default: all."
+    ),
 ]
 Track = Annotated[
     list[str] | None,

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents.play.saving import load_run
+from support import ROOT
 
 
 def test_info(cli):
@@ -91,3 +93,41 @@ def test_a_signal_saves_and_reports_what_was_reached(tmp_path, number):
         out, _ = process.communicate(timeout=60)
     assert process.returncode == 128 + number
     assert load_run(tmp_path).rounds == json.loads(out)["rounds"] > 0
+
+
+@pytest.mark.parametrize("option", ["--rounds", "--max-nodes", "--threads"])
+@pytest.mark.parametrize("count", ["1e19", "9" * 400, "inf"])
+def test_a_count_past_the_limit_is_refused_with_the_limit(cli, option, count):
+    status, _, err = cli("train", "kuhn_poker", option, count)
+    assert status == 2
+    assert "at most 4,611,686,018,427,387,903" in err
+
+
+INTERRUPTING = """
+import signal, sys
+
+class Finder:
+    def find_spec(self, name, path=None, target=None):
+        if name == {module!r}:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt as interrupt:  # As an extension module does.
+                raise ImportError("initialization failed") from interrupt
+
+sys.meta_path.insert(0, Finder())
+"""
+
+
+@pytest.mark.parametrize("module", ["numpy", "typer", "scipy"])
+@pytest.mark.parametrize("as_module", [False, True])
+def test_ctrl_c_during_an_import_gets_one_line(as_module, module, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(INTERRUPTING.format(module=module))
+    (script := tmp_path / "lrl").write_text("from lrl_agents.cli.app import main\nmain()")
+    result = subprocess.run(
+        [sys.executable, *(["-m", "lrl_agents"] if as_module else [script]), "solve", "kuhn_poker"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])},
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr.splitlines()[-1:]) == (130, ["Interrupted."])
+    assert "Traceback" not in result.stderr

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+import lrl_agents as lrl
 from lrl_agents.experiments.sweeps.cells import cells_of
 from lrl_agents.experiments.sweeps.grid import Grid, read_toml
 
@@ -69,3 +71,33 @@ def test_a_mistake_is_named_before_any_work(cli, tmp_path, text, message):
     assert (status, out) == (2, "")
     assert message in err
     assert list(tmp_path.iterdir()) == [path]
+
+
+SEEDED = "random_normal_form(seed={seed})"
+THOUSAND = list(range(1, 1001))
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"games": SEEDED, "seeds": range(10**9)},
+        {"games": SEEDED, "seeds": range(10**30)},
+        {"games": "kuhn_poker", "rounds": np.broadcast_to(1, 10**10)},
+        {"games": [SEEDED] * 1000, "seeds": THOUSAND, "rounds": THOUSAND},
+        {"games": "kuhn_poker", "agents": "omwu:eta={seed}", "seeds": THOUSAND, "rounds": THOUSAND},
+        {
+            "games": "kuhn_poker",
+            "agents": "dcfr",
+            "settings": {"dcfr": dict.fromkeys(["alpha", "negative", "average"], THOUSAND)},
+        },
+    ],
+)
+def test_too_many_cells_are_refused_before_they_are_made(grid, tmp_path):
+    with pytest.raises(lrl.InputError, match="at most 100,000 cells"):
+        lrl.sweep(grid, tmp_path / "out")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_seeds_that_nothing_mentions_do_not_count_towards_the_limit(tmp_path):
+    grid = {"games": "kuhn_poker", "seeds": THOUSAND, "rounds": THOUSAND}
+    assert len(cells_of(Grid.checked(grid, tmp_path))) == 1000
