@@ -61,7 +61,7 @@ class Engine:
 
         large = game.work > _THREADED_TERMS
         self._team = ThreadTeam((threads or available_cores()) if large else 1)
-        meter = GainMeter(game, self._team) if large else game.meter
+        meter = GainMeter(game, self._team) if large else None
         ledger = Ledger(game, self.learners)
         recorders: list[Recorder] = [ledger, *trackers.values()]
         self._loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
@@ -75,17 +75,20 @@ class Engine:
             self.state.include(f"seat{player}", learner.state)
         self._memory = self.state.memory()
         self._backup: _Backup | None = None
+        # A factory's learner may be steered from outside between rounds, which cannot be repeated.
+        self._seconds_per_backup = _SECONDS_PER_BACKUP * all(seat.name for seat in seats)
         self._standing: Standing | None = None
         self._stretch = 1
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code points into the arrays, so a copy is set up anew from their values."""
+        marks = self.marks
         return {
             "set_up": (self.game, copy.deepcopy(self.seats), self._sums.alternate, self._threads),
             "tracked": self.tracked,
             "averaging": [averaging_of(learner) for learner in self.learners],
             "arrays": self.state.snapshot(),
-            "marks": (list(self.marks.rows), list(self.marks.unmeasured), self.marks.latest),
+            "marks": (list(marks.rows), list(marks.unmeasured), marks.latest, marks.due),
             "kept": (self.seconds, self.changes, self.stopped_by, self.lenient),
         }
 
@@ -96,7 +99,8 @@ class Engine:
         trackers = just_these_trackers(game, saved["tracked"], alternate)
         Engine.__init__(self, game, seats, trackers, alternate, threads)
         self.state.restore(saved["arrays"])
-        self.marks.rows, self.marks.unmeasured, self.marks.latest = saved["marks"]
+        marks = self.marks
+        marks.rows, marks.unmeasured, marks.latest, marks.due = saved["marks"]
         self.seconds, self.changes, self.stopped_by, self.lenient = saved["kept"]
 
     def go_on_from(self, checkpoint: Arrays) -> None:
@@ -140,15 +144,13 @@ class Engine:
     def play_towards(self, target: int, seconds: float) -> int:
         """Play until round `target`, or until a stretch ends after `seconds`. Returns the round."""
         done, marks, deadline = self.rounds, self.marks, self.seconds + seconds
-        due = marks.due(done)
         play = self._play_compiled if self.compiled else self._play_python
         while True:
-            if done == due:
-                marks.add(done, self.seconds, self._present)
-                due = marks.due(done)
+            if done == marks.due:
+                marks.add(self.seconds, self._present)
             if done == target or self.seconds > deadline:
                 return done
-            count, start = min(self._stretch, target - done, due - done), time.perf_counter()
+            count, start = min(self._stretch, target - done, marks.due - done), time.perf_counter()
             try:
                 play(done, count)
             finally:
@@ -161,7 +163,7 @@ class Engine:
     def _play_compiled(self, done: int, count: int) -> None:
         """No signal cuts machine code short. And it repeats itself, so an old backup will do."""
         backup = self._backup
-        if backup is None or self.seconds > backup.seconds + _SECONDS_PER_BACKUP:
+        if backup is None or self.seconds >= backup.seconds + self._seconds_per_backup:
             backup = self._backup = _Backup(done, self.seconds, self._memory.dump())
         try:
             self._loop.play(count)

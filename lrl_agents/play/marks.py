@@ -42,25 +42,23 @@ class Marks:
         self.rows: list[Row] = []
         self.unmeasured: list[tuple[bytes, float]] = []
         """The sums and the seconds at the marks after those in `rows`."""
-        self.latest = 0
+        self.latest, self.due = 0, 1
+        """The rounds of the last mark that was added, and of the next."""
 
     def start_with(self, rows: Sequence[Row]) -> None:
         """Go on from a saved history. Its last row may be there only for the round of the save."""
         last = int(rows[-1]["rounds"]) if rows else 0
-        self.rows = list(rows if mark_from(last) == last else rows[:-1])
+        self.rows, self.due = list(rows if mark_from(last) == last else rows[:-1]), next_mark(last)
         self.latest = int(self.rows[-1]["rounds"]) if self.rows else 0
 
-    def due(self, rounds: int) -> int:
-        """The next mark to add, for a run that has played `rounds`."""
-        return _mark_after(rounds) if rounds == self.latest else mark_from(rounds)
-
-    def add(self, rounds: int, seconds: float, standing: Callable[[], Standing]) -> None:
+    def add(self, seconds: float, standing: Callable[[], Standing]) -> None:
+        """Enter the round that is due. Ctrl-C acts at calls, so none comes between the updates."""
+        following = _mark_after(self.due)
         if self._lazy:
-            self.latest = rounds
-            self.unmeasured.append((self._memory.dump(), seconds))
+            self.unmeasured += [(self._memory.dump(), seconds)]
         else:
             self.rows += [standing().row(lenient=False)]
-            self.latest = rounds
+        self.latest, self.due = self.due, following
 
     def measured(self, new_sums: Callable[[], Sums], lenient: bool) -> list[Row]:
         """Every row. `new_sums` makes sums that are laid out like the run's, to measure in."""

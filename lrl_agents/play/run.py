@@ -168,24 +168,26 @@ class Run(Results):
         with self._driver:
             if self._advancing:
                 raise LrlError("A run cannot be advanced from within its own advance.")
-            engine = self._live()
+            engine = self._engine or self._live()
             if engine.stopped_by:
                 raise LrlError(f"This run cannot go on, since a round failed: {engine.stopped_by}")
             if until and not out and any(isinstance(x, FixedStrategy) for x in engine.learners):
                 logger.warning("A seat does not learn, so the %s may never fall.", self.gap_name)
             goal = Goal(engine.rounds + rounds, until)
             if out is None:
-                self._play_to(goal, [on_progress] if on_progress else [])
+                self._play_to(engine, goal, [on_progress] if on_progress else [])
                 return self
             seconds = number_in("checkpoint_every", checkpoint_every, 0, math.inf)
             with run_writer(self, out, overwrite) as writer:
                 self.goal = goal
                 with checkpointing(lambda: writer.save(self._saved()), seconds) as tick:
-                    self._play_to(goal, [lambda run: tick(), *filter(None, [on_progress])])
+                    self._play_to(engine, goal, [lambda run: tick(), *filter(None, [on_progress])])
         return self
 
-    def _play_to(self, goal: Goal, watchers: Sequence[Callable[["Run"], object]]) -> None:
-        engine, (target, until) = self._live(), goal
+    def _play_to(
+        self, engine: Engine, goal: Goal, watchers: Sequence[Callable[["Run"], object]]
+    ) -> None:
+        target, until = goal
         done, patience = engine.rounds, 0.0 if watchers else SECONDS_PER_STRETCH
         # The checks fall on fixed rounds, so a pause cannot change where the run stops.
         next_check = target + 1 if until is None else mark_from(done, _CHECKS_PER_DECADE)

@@ -34,7 +34,8 @@ class Sums(NamedTuple):
 
     game: Game
     alternate: bool
-    meter: GainMeter
+    meter: GainMeter | None
+    """In place of the game's own."""
     strategies: Floats
     ledger: Ledger
     trackers: Mapping[str, Tracker]
@@ -116,7 +117,7 @@ class Standing:
         return self._per_round(self.swap_regret)
 
     def _evaluate(self, profile: Floats) -> Evaluation:
-        return Evaluation(*self._sums.meter.values_and_gains(profile))
+        return Evaluation(*(self._sums.meter or self._game.meter).values_and_gains(profile))
 
     def _averages(self) -> Sequence[tuple[Floats, Floats]]:
         if self.rounds:

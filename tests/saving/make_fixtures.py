@@ -1,4 +1,4 @@
-"""Writes the runs in `format1/`, which every later version must open and resume.
+"""Writes the runs in the present format's folder, which every later version must open and resume.
 
 Run `python tests/saving/make_fixtures.py` to add one for a new learner. It leaves existing ones
 alone, since they stand for the runs that users have on disk.
@@ -12,6 +12,7 @@ import lrl_agents as lrl
 from lrl_agents._support.text import json_bytes
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.registry import LEARNERS
+from lrl_agents.storage.folder import REGISTER
 from lrl_agents.storage.run_files import FORMAT
 
 FOLDER = Path(__file__).with_name(f"format{FORMAT}")
@@ -43,7 +44,7 @@ def runs():
 
 def write(run, directory):
     run.advance(ROUNDS).save(directory)
-    for name in (".lock", "history.csv"):
+    for name in (".lock", REGISTER, "history.csv"):
         (directory / name).unlink(missing_ok=True)
     later = run.advance(MORE_ROUNDS).summary()
     finite = isinstance(run.game, FiniteGame)

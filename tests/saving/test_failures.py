@@ -1,5 +1,6 @@
 """A failure loses nothing but the round in which it happens."""
 
+import itertools
 import json
 import pickle
 
@@ -8,6 +9,7 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents.play import engine
+from lrl_agents.play.loop import Loop
 
 
 class Fuse:
@@ -103,8 +105,17 @@ def test_an_error_in_on_progress_is_saved_too(tmp_path):
     assert lrl.load_run(tmp_path).rounds == 7
 
 
-def test_the_command_reports_the_rounds_before_a_failure(cli, tmp_path):
-    (path := tmp_path / "huge.nfg").write_text('NFG 1 R "" { "A" } { 2 }\n1e306 -1e306\n')
-    status, out, err = cli("train", path, "--agent", "best-response", "--json")
-    assert status == 2
-    assert f"stopped with {json.loads(out)['rounds']} rounds" in err
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_command_reports_the_rounds_before_a_failure(cli, saved, tmp_path, monkeypatch):
+    def play(loop, rounds, play=Loop.play):
+        if next(calls) > 12:
+            raise lrl.ConvergenceError("No step.")
+        play(loop, rounds)
+
+    calls = itertools.count()
+    monkeypatch.setattr(Loop, "compiled", property(lambda _: False, lambda *_: None), raising=False)
+    monkeypatch.setattr(Loop, "play", play)
+    status, out, err = cli("train", "kuhn_poker", "--json", *["--out", tmp_path] * saved)
+    assert (status, json.loads(out)["rounds"]) == (1, 13)
+    assert "No step. The run stopped with 13 rounds" in err
+    assert not saved or lrl.load_run(tmp_path).rounds == 13

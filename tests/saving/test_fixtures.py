@@ -6,14 +6,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import lrl_agents as lrl
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.registry import LEARNERS
 from lrl_agents.play.saving import load_run
+from lrl_agents.storage import format1
+from lrl_agents.storage.run_files import FORMAT
 
 FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("format*/*/run.json"))
 MEASURES = ["regret", "cce_gap", "nash_conv", "current_nash_conv", "values", "mean_payoff"]
 MEASURES += ["rounds", "swap_regret", "ce_gap", "path_length"]
-every_fixture = pytest.mark.parametrize("folder", FIXTURES, ids=lambda path: path.name)
+every_fixture = pytest.mark.parametrize(
+    "folder", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 
 
 def read(path):
@@ -33,7 +38,8 @@ def assert_matches(run, results, policy, tolerance):
 
 
 def test_every_learner_has_a_fixture():
-    assert set(LEARNERS) <= {folder.name for folder in FIXTURES}, "Run make_fixtures.py."
+    present = {folder.name for folder in FIXTURES if folder.parent.name == f"format{FORMAT}"}
+    assert set(LEARNERS) <= present, "Run make_fixtures.py."
 
 
 @every_fixture
@@ -42,11 +48,34 @@ def test_it_opens_with_the_results_that_it_had(folder):
     assert_matches(run, results, read(folder / "policy.json")["average"], 1e-12)
     assert run.agents == results["agents"]
     assert np.array_equal(run.history["rounds"], range(1, run.rounds + 1))
+    assert run.history["regret"][-1].tolist() == results["regret"]
+    assert run.settings == [seat["settings"] for seat in read(folder / "run.json")["agents"]]
+    if "joint_distribution" in run.tracked:
+        marginal = run.joint_distribution.sum(axis=1)
+        assert marginal.sum() == pytest.approx(1)
+        if not run.average_powers.any():
+            assert marginal == pytest.approx(run.average_strategies()[0][1:])
+    saved_agent = lrl.train(run.game, f"saved:path={folder}", 1)
+    assert saved_agent.nash_conv == pytest.approx(run.nash_conv)
 
 
 @every_fixture
-def test_it_resumes_as_it_did(folder):
-    if folder.name == "ogda":
-        pytest.skip("Its default step has been revised.")
+def test_it_resumes_as_it_did_unless_a_default_rule_has_changed(folder):
     run, later = load_run(folder), read(folder / "resumed.json")
-    assert_matches(run.advance(later["rounds"] - run.rounds), later, later["policy"], 1e-6)
+    run.advance(later["rounds"] - run.rounds)
+    if not run.changes:
+        assert_matches(run, later, later["policy"], 1e-6)
+        return
+    # A step that the library chooses may improve. A published algorithm's play never changes.
+    seats = read(folder / "run.json")["agents"]
+    for change in run.changes:
+        assert all(seats[player]["settings"]["eta"] == "auto" for player in change["players"])
+    assert run.rounds == later["rounds"]
+    assert np.isfinite(run.regret).all()
+
+
+def test_a_format_1_seats_arrays_are_migrated(monkeypatch):
+    monkeypatch.setattr(format1, "migrate_seat", lambda name, *rest: {name: np.zeros(1)})
+    run = load_run(Path(__file__).with_name("format1") / "uniform")
+    with pytest.raises(lrl.InputError, match="differs in"):
+        run.advance(1)
