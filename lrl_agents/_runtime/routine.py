@@ -45,7 +45,8 @@ def _raise(status: int) -> NoReturn:
     if status == NOT_CONVERGED:
         raise ConvergenceError(
             "A learner's step did not converge, so it has no strategy to play. "
-            "Try a smaller eta, or the default."
+            "If its eta is a number, try a smaller one. If not, look for utilities or "
+            "coordinates of very different sizes, and rescale them."
         )
     if status == NOT_FINITE:
         raise InputError("A utility is not finite, or the sum of the utilities overflowed.")

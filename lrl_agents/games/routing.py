@@ -123,11 +123,14 @@ class Routing(Game):
 
         number = {node: index for index, node in enumerate(graph)}
         ends = np.array([(number[u], number[v]) for u, v, *_ in self.arcs]).reshape(-1, 2)
-        flows = cache(
-            lambda u, v, amount: FlowPolytope(len(number), ends, number[u], number[v], amount)
-        )
-        super().__init__(name, [flows(*trip) for trip in self.trips])
         edge_of = np.arange(len(self.arcs)) % len(self.edges)
+
+        @cache
+        def flows(source: Hashable, sink: Hashable, amount: float) -> FlowPolytope:
+            alone = polynomial.polyval(amount, coefficients.T)[edge_of]
+            return FlowPolytope(len(number), ends, number[source], number[sink], amount, alone)
+
+        super().__init__(name, [flows(*trip) for trip in self.trips])
         self._network = _Network(
             self.num_players,
             len(self.arcs),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
+from lrl_agents._runtime.vectors import copy
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.sets.quadratic_model import QuadraticModel, step_lambda
 
@@ -16,7 +17,9 @@ _DEPENDENT = 1e-10  # With unit curvature, a pivot this small marks a row that o
 # Where more constraints meet than a vertex needs, pivots vanish. Raising them to this share of
 # the diagonal keeps rounding errors from being blown up.
 _LEAST_PIVOT = 1e-14
-_FEASIBILITY = 1e-7
+_FEASIBILITY = 1e-8
+_ROUNDING = 1e-13
+_MAX_SOLVES = 4
 
 
 class _Sparse(NamedTuple):
@@ -70,57 +73,89 @@ def _factor(system: _System, give: Floats, factor: _Factor, drop: float) -> None
 
 
 @kernel
+def _substitute_forward(rows: int, factor: _Factor, values: Floats) -> None:
+    """Multiply by `L⁻¹`."""
+    lower = factor.lower
+    for j in range(rows):
+        for k in range(lower.starts[j], lower.starts[j + 1]):
+            values[lower.indices[k]] -= lower.values[k] * values[j]
+
+
+@kernel
+def _pay(system: _System, model: QuadraticModel, factor: _Factor, values: Floats) -> None:
+    """Finish solving for the multipliers in `values`, and take their effect off the step."""
+    (lower, pivots, _), by_column = factor, system.by_column
+    for j in range(system.rows - 1, -1, -1):
+        multiplier = values[j] / pivots[j] if pivots[j] > 0.0 else 0.0
+        for k in range(lower.starts[j], lower.starts[j + 1]):
+            multiplier -= lower.values[k] * values[lower.indices[k]]
+        values[j] = multiplier
+        model.slope[0] += system.right_side[j] * multiplier
+    for s in range(1, model.size):
+        for k in range(by_column.starts[s], by_column.starts[s + 1]):
+            model.slope[s] -= by_column.values[k] * values[by_column.indices[k]]
+        model.step[s] = model.curvature[s] * model.slope[s]
+
+
+@kernel
+def _find_excess(system: _System, model: QuadraticModel, out: Floats) -> bool:
+    """By how much the step would break each equality, and whether that is more than rounding."""
+    by_row, y, step = system.by_row, model.point, model.step
+    worst = largest = 0.0
+    for j in range(system.rows):
+        out[j] = -system.right_side[j] * (y[0] + step[0])
+        for entry in range(by_row.starts[j], by_row.starts[j + 1]):
+            s = by_row.indices[entry]
+            out[j] += by_row.values[entry] * (y[s] + step[s])
+            largest = max(largest, y[s])
+        worst = max(worst, abs(out[j]))
+    return worst > _ROUNDING * largest
+
+
+@kernel
 def _direction(
     system: _System,
     model: QuadraticModel,
     factor: _Factor,
-    free: Floats,
+    excess: Floats,
     per_lambda: Floats,
     lifted: bool,
 ) -> None:
-    rows, by_row, by_column, right_side, _, _ = system
-    size, y, give, b, step, _ = model
-    lower, pivots, _ = factor
+    rows, pivots = system.rows, factor.pivots
+    size, _, give, b, step, _ = model
+    step[0] = 0.0
     for s in range(1, size):
         give[s] = 1.0 / give[s]
+        step[s] = give[s] * b[s]
     _factor(system, give, factor, 0.0)
+    copy(per_lambda, system.right_side, 0, rows)
+    _substitute_forward(rows, factor, per_lambda)
 
-    # The multipliers are `free - per_lambda * δ[0]`.
-    for j in range(rows):
-        free[j], per_lambda[j] = -right_side[j] * y[0], right_side[j]
-        for entry in range(by_row.starts[j], by_row.starts[j + 1]):
-            s = by_row.indices[entry]
-            free[j] += by_row.values[entry] * (y[s] + give[s] * b[s])
+    # The multipliers often cancel nearly all of a slope, and what rounding leaves of it would
+    # carry the step off the set. So solve again for what is left.
     slope, curvature = b[0], give[0]
     for j in range(rows):
-        for k in range(lower.starts[j], lower.starts[j + 1]):
-            free[lower.indices[k]] -= lower.values[k] * free[j]
-            per_lambda[lower.indices[k]] -= lower.values[k] * per_lambda[j]
-        inverse = 1.0 / pivots[j] if pivots[j] > 0.0 else 0.0
-        slope += per_lambda[j] * inverse * free[j]
-        curvature += per_lambda[j] * inverse * per_lambda[j]
-        free[j], per_lambda[j] = inverse * free[j], inverse * per_lambda[j]
-    step_lambda(model, slope, curvature, lifted)
-
-    for j in range(rows - 1, -1, -1):
-        multiplier = free[j] - per_lambda[j] * step[0]
-        for k in range(lower.starts[j], lower.starts[j + 1]):
-            multiplier -= lower.values[k] * free[lower.indices[k]]
-        free[j] = multiplier
-    for s in range(1, size):
-        net = b[s]
-        for k in range(by_column.starts[s], by_column.starts[s + 1]):
-            net -= by_column.values[k] * free[by_column.indices[k]]
-        step[s] = give[s] * net
+        curvature += per_lambda[j] * (per_lambda[j] / pivots[j]) if pivots[j] > 0.0 else 0.0
+    for attempt in range(_MAX_SOLVES):
+        if not _find_excess(system, model, excess) and attempt > 0:
+            break
+        _substitute_forward(rows, factor, excess)
+        for j in range(rows):
+            slope += per_lambda[j] * (excess[j] / pivots[j]) if pivots[j] > 0.0 else 0.0
+        before = step[0]
+        step_lambda(model, slope, curvature, lifted)
+        for j in range(rows):
+            excess[j] -= per_lambda[j] * (step[0] - before)
+        _pay(system, model, factor, excess)
 
 
 @kernel
-def _check(system: _System, y: Floats, extent: float) -> int:
+def _check(system: _System, y: Floats, allowed: Floats) -> int:
     for j in range(system.rows):
         excess = -system.right_side[j] * y[0]
         for entry in range(system.by_row.starts[j], system.by_row.starts[j + 1]):
             excess += system.by_row.values[entry] * y[system.by_row.indices[entry]]
-        if not abs(excess) <= _FEASIBILITY * extent * y[0]:
+        if not abs(excess) <= allowed[j] * y[0]:
             return NOT_CONVERGED
     return OK
 
@@ -179,10 +214,17 @@ class Equalities:
         return _Factor(lower, np.zeros(self._system.rows), np.zeros(self._system.rows))
 
     def bind_direction(self, model: QuadraticModel, lifted: bool) -> Routine:
-        """A routine that solves `model`, letting entries go negative."""
+        """A routine that solves `model`, letting entries go negative.
+
+        It leaves in `model.slope` what the equalities' multipliers do not cancel.
+        """
         multipliers = np.zeros((2, self._system.rows))
         return bind(_direction, self._system, model, self._new_factor(), *multipliers, lifted)
 
-    def bind_check(self, point: Floats, extent: float) -> Routine:
-        """A routine that fails if `point`, whose entries reach `extent`, breaks an equality."""
-        return bind(_check, self._all_rows, point, extent)
+    def bind_check(self, point: Floats, typical: Floats) -> Routine:
+        """A routine that fails if `point` breaks an equality, judged by its terms at `typical`."""
+        rows, (starts, columns, values) = self._all_rows[:2]
+        row_of = np.repeat(np.arange(rows), np.diff(starts))
+        sizes = np.bincount(row_of, np.abs(values) * typical[columns], rows)
+        rounding = _ROUNDING * typical[1:].max(initial=0)
+        return bind(_check, self._all_rows, point, _FEASIBILITY * sizes + rounding)

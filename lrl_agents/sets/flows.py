@@ -12,6 +12,9 @@ from lrl_agents.sets.polytope import StandardPolytope
 from lrl_agents.sets.slack_form import SlackForm, slack_form
 from lrl_agents.sets.standard import LinearConstraints
 
+# The prior's tolls on the arcs of cycles. At the start, about 1 / toll of a flow strays past one.
+_FORWARD, _BACKWARD = 20.0, 1000.0
+
 
 @kernel
 def _best_path(
@@ -48,12 +51,16 @@ class _StandardFlows(StandardPolytope):
     """A polytope whose linear oracle is a shortest path."""
 
     def __init__(
-        self, given: LinearConstraints, form: SlackForm, arcs: Ints, trip: tuple[int, int, float]
+        self, given: LinearConstraints, form: SlackForm, arcs: Ints, trip: tuple[int, int, float], tolls: Floats
     ) -> None:
         super().__init__(given, form)
         tails, heads = np.ascontiguousarray(arcs[form.index].T, dtype=np.int64)
         self._graph = len(given.b_eq), len(tails), tails, heads
         self._ends, self._amount = trip[:2], trip[2]
+        if tolls.any():
+            prior = np.append(0.0, -tolls[form.index] / self._amount)
+            prior[0] = -prior @ self.best_response(prior)  # Or the tolls would shrink λ.
+            self.prior = prior
 
     def best_response(self, utility: ArrayLike) -> Floats:
         nodes, path = self._graph[0], np.zeros(self.dimension)
@@ -66,14 +73,29 @@ class _StandardFlows(StandardPolytope):
         return path
 
 
+def _ranks(nodes: int, arcs: Ints, lengths: Floats, source: int, sink: int) -> Ints:
+    """The nodes' places on the way from source to sink. Every cycle has an arc that goes back."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import dijkstra
+
+    # Of parallel arcs, keep the shortest. A free arc must still count as progress.
+    order = np.argsort(lengths)
+    kept = order[np.unique(arcs[order], axis=0, return_index=True)[1]]
+    weights = lengths[kept] + 1e-6 * (np.median(lengths) or 1.0)
+    links = sparse.csr_array((weights, tuple(arcs[kept].T.astype(np.int32))), (nodes, nodes))
+    progress = np.arctan2(dijkstra(links, indices=source), dijkstra(links.T, indices=sink))
+    return np.argsort(np.argsort(progress, kind="stable"))
+
+
 class FlowPolytope(EmbeddedSet):
     """Flows by arc that carry `amount` from `source` to `sink`. Nodes are numbered from 0.
 
     `arcs` has a row (tail, head) for each arc. No flow enters the source or leaves the sink. Where
-    cycles remain, each arc carries at most `amount`, which keeps the set bounded.
+    cycles remain, each arc carries at most `amount`, which keeps the set bounded. Play starts
+    with next to no flow on those cycles; the arcs' `lengths` say which way is forward.
     """
 
-    def __init__(self, nodes: int, arcs: Ints, source: int, sink: int, amount: float) -> None:
+    def __init__(self, nodes: int, arcs: Ints, source: int, sink: int, amount: float, lengths: Floats) -> None:
         from scipy import sparse
         from scipy.sparse.csgraph import breadth_first_order, connected_components
 
@@ -83,7 +105,12 @@ class FlowPolytope(EmbeddedSet):
         usable &= np.isin(tails, breadth_first_order(links, source)[0])
         usable &= np.isin(heads, breadth_first_order(links.T, sink)[0])
         component = connected_components(links, connection="strong")[1]
-        high = np.where(component[tails] == component[heads], amount, np.inf)
+        on_cycle = usable & (component[tails] == component[heads])
+        high = np.where(on_cycle, amount, np.inf)
+        tolls = np.zeros(len(arcs))
+        if on_cycle.any():
+            rank = _ranks(nodes, arcs[usable], lengths[usable], source, sink)
+            tolls[on_cycle] = np.where(rank[tails] < rank[heads], _FORWARD, _BACKWARD)[on_cycle]
 
         columns = np.tile(np.arange(len(arcs)), 2)
         signs = np.repeat([1.0, -1.0], len(arcs))
@@ -94,5 +121,5 @@ class FlowPolytope(EmbeddedSet):
             b_eq=supply,
         )
         form = slack_form(given)
-        standard = _StandardFlows(given, form, arcs, (source, sink, amount))
+        standard = _StandardFlows(given, form, arcs, (source, sink, amount), tolls)
         super().__init__(standard, form.index, form.offset)

@@ -54,7 +54,7 @@ class StandardPolytope(StandardSet):
         return self.barrier_newton().point
 
     def center(self) -> Floats:
-        """The analytic centre."""
+        """The analytic centre, under the prior."""
         return self._center.copy()
 
     def violation(self, strategy: Floats) -> float:
@@ -67,10 +67,10 @@ class StandardPolytope(StandardSet):
         return self._constraints
 
     def newton(self) -> PolytopeNewton:
-        return PolytopeNewton(self.form, self._equalities, lifted=True)
+        return PolytopeNewton(self.form, self._equalities, lifted=True, prior=self.prior)
 
     def barrier_newton(self) -> PolytopeNewton:
-        return PolytopeNewton(self.form, self._equalities, lifted=False)
+        return PolytopeNewton(self.form, self._equalities, lifted=False, prior=self.prior)
 
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return polytope_steps.bind_proximal(self.form, self._equalities, model, lifted)

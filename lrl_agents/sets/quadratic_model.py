@@ -43,7 +43,7 @@ def step_lambda(model: QuadraticModel, slope: float, curvature: float, lifted: b
 
 
 class StepSolver(Protocol):
-    """Follows the optimum as `g` and `w` change. It starts at the optimum for `g = 0`, `w = 1`."""
+    """Follows the optimum as `g` and `w` change. It starts at `w = 1` and the set's prior."""
 
     point: Floats
     """The optimum `(λ, y)`."""

@@ -58,6 +58,11 @@ class StandardSet(StrategySet):
         """‖X‖₁, which does not count entry 0."""
         return float(self.best_response(np.ones(self.dimension))[1:].sum())
 
+    @cached_property
+    def prior(self) -> Floats:
+        """A linear term of the regulariser, which keeps the first rounds out of wasteful parts."""
+        return np.zeros(self.dimension)
+
     def interior(self) -> Floats:
         """A point with no zero entry, from which solvers start."""
         return self.center()

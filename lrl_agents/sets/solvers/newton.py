@@ -99,14 +99,14 @@ class Newton:
         self.state = State()
         self.point = self.state.keep("point", start.copy(), order)
         self.dual = self.state.keep("dual", 1 / start, order)
-        self._price = self.state.keep("price", np.array([price]))
+        self.price = self.state.keep("price", np.array([price]))
 
     def bind(
         self, change: Floats, weights: Floats, tolerance: float = EXACT, resolution: float = 0.0
     ) -> Routine:
         """Errors in the strategy below `resolution` are let pass too."""
         model, scratch = QuadraticModel.at(self.point), np.empty(len(self.point))
-        direction, duals = self._bind_direction(model), (self.dual, self._price)
+        direction, duals = self._bind_direction(model), (self.dual, self.price)
         return bind(
             _solve, model, direction, *duals, change, weights, scratch, tolerance, resolution
         )

@@ -75,7 +75,7 @@ class ProxNewton:
         self.state = State()
         self.point = self.state.keep("point", standard.interior(), order)
         self._objective = self.state.keep("objective", np.zeros(size), order)
-        self.bind(np.zeros(size), np.ones(size))()
+        self.bind(standard.prior, np.ones(size))()
 
     def bind(self, change: Floats, weights: Floats, tolerance: float = EXACT) -> Routine:
         model = QuadraticModel.at(self.point)
