@@ -5,6 +5,9 @@ sending mass `x` down a sequence is concave and piecewise linear in `x`, with a 
 sequence below starts to be played. Its inverse is convex. An infoset sums its actions' inverses,
 and the inverse of that sum is the infoset's marginal cost. A function is held as its kinks'
 positions and changes of slope, so slopes are only ever added, which keeps them accurate.
+
+No sequence carries more than 1, so kinks past that are dropped. The time is the number of kinks
+left, summed over the sequences: at worst size × depth, and near linear where mass leaks away.
 """
 
 import math
@@ -16,8 +19,6 @@ from lrl_agents._runtime import Routine, bind, chain, kernel
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.sets.passes import Layout, group
 from lrl_agents.sets.quadratic_model import QuadraticModel, step_lambda
-
-_ALWAYS_PLAYED = -1
 
 
 @kernel
@@ -69,7 +70,7 @@ class _Kinks(NamedTuple):
 
 
 class _Costs(NamedTuple):
-    """By sequence: its subtree's slots, and its marginal cost's value at 0 and final slope."""
+    """By sequence: the slots that its kinks fill, and its marginal cost's value at 0 and final slope."""
 
     start: Ints
     stop: Ints
@@ -79,15 +80,16 @@ class _Costs(NamedTuple):
 
 @kernel
 def _place_subtrees(tree: Layout, sizes: Ints, start: Ints, stop: Ints) -> None:
-    start[0], stop[0] = 0, 1
+    """In the order in which the pass up the tree reaches them, so kinks only ever move left."""
+    start[0], stop[0] = 0, tree.size
     for index in range(tree.groups):
         base, count, width, first = group(tree, index)
-        for i in range(count):
+        for i in range(count - 1, -1, -1):
             parent = tree.parent[first + i]
-            for a in range(width):
+            for a in range(width - 1, -1, -1):
                 s = base + a * count + i
-                start[s], stop[s] = stop[parent], stop[parent] + 1
-                stop[parent] += sizes[s]
+                start[s], stop[s] = stop[parent] - sizes[s], stop[parent]
+                stop[parent] = start[s]
 
 
 @kernel
@@ -145,17 +147,24 @@ def _invert_sequence(s: int, costs: _Costs, kinks: _Kinks, spare: _Kinks) -> Non
 
 
 @kernel
-def _invert_infoset(start: int, stop: int, parent: int, costs: _Costs, kinks: _Kinks) -> None:
-    """Turn sorted kinks in marginal cost into kinks in mass, and add the result to the parent."""
+def _invert_infoset(
+    stop: int, parent: int, costs: _Costs, kinks: _Kinks, curvature: Floats
+) -> None:
+    """Turn the sorted kinks in marginal cost that follow the parent's into more of its own."""
+    start = costs.stop[parent]
     mass, cost, slope = 0.0, kinks.position[start], kinks.change[start]
     costs.at_zero[parent] += cost
-    kinks.position[start], kinks.change[start], kinks.owner[start] = 0.0, 0.0, _ALWAYS_PLAYED
     for k in range(start + 1, stop):
         mass += slope * (kinks.position[k] - cost)
-        cost, kinks.position[k] = kinks.position[k], mass
+        cost, to = kinks.position[k], costs.stop[parent]
+        if mass >= 1.0:
+            curvature[kinks.owner[k]] = math.inf
+            continue
         steeper = slope + kinks.change[k]
-        kinks.change[k] /= slope * steeper
+        kinks.position[to], kinks.owner[to] = mass, kinks.owner[k]
+        kinks.change[to] = kinks.change[k] / (slope * steeper)
         slope = steeper
+        costs.stop[parent] += 1
     costs.final_slope[parent] += 1.0 / slope
 
 
@@ -168,27 +177,32 @@ def _close_unplayed(
     for s in range(size):
         slope[s] += curvature[s] * point[s]
         costs.at_zero[s], costs.final_slope[s] = -slope[s], curvature[s]
+        costs.stop[s] = costs.start[s] + 1
     for index in range(tree.groups - 1, -1, -1):
         base, count, width, first = group(tree, index)
         for i in range(count):
+            parent = tree.parent[first + i]
+            stop = costs.stop[parent]
             for s in range(base + i, base + width * count, count):
                 _sort(kinks, spare, costs.start[s] + 1, costs.stop[s])
                 _invert_sequence(s, costs, kinks, spare)
-            start, stop = costs.start[base + i], costs.stop[base + (width - 1) * count + i]
-            _sort(kinks, spare, start, stop)
-            _invert_infoset(start, stop, tree.parent[first + i], costs, kinks)
+                for k in range(costs.start[s], costs.stop[s]):
+                    _move(kinks, k, kinks, stop)
+                    stop += 1
+            _sort(kinks, spare, costs.stop[parent], stop)
+            _invert_infoset(stop, parent, costs, kinks, curvature)
 
     # A kink at λ = t is passed if t < 1 and the marginal cost there is still negative.
     cost_at_one = costs.at_zero[0] + costs.final_slope[0]
-    for k in range(1, size):
+    for k in range(1, costs.stop[0]):
         cost_at_one += kinks.change[k] * min(kinks.position[k], 1.0)
     limit = 1.0
     if lifted and cost_at_one > 0.0:
-        _sort(kinks, spare, 1, size)
+        _sort(kinks, spare, 1, costs.stop[0])
         _invert_sequence(0, costs, kinks, spare)
         limit = 0.0
-    for k in range(1, size):
-        if kinks.owner[k] != _ALWAYS_PLAYED and kinks.position[k] >= limit:
+    for k in range(1, costs.stop[0]):
+        if kinks.position[k] >= limit:
             curvature[kinks.owner[k]] = math.inf
 
 
