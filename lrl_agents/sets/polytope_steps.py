@@ -77,13 +77,19 @@ def _step_above_rounding(
             return OK
         _copy_iterate(size, now, before)
         floor *= 100.0
+        for s in range(size):  # The same problem, from a better centred start.
+            raised = max(z[s], floor * level / y[s])
+            change[s] += raised - z[s]
+            z[s] = raised
     return NOT_CONVERGED
 
 
 class PolytopeNewton:
     """With `lifted`, the logarithms are on the coordinates. Without, on the inequalities."""
 
-    def __init__(self, form: SlackForm, equalities: Equalities, lifted: bool, prior: Floats) -> None:
+    def __init__(
+        self, form: SlackForm, equalities: Equalities, lifted: bool, prior: Floats
+    ) -> None:
         start, size = np.append(1.0, form.interior), 1 + len(form.index)
         self._has_log = np.arange(len(start)) < size if lifted else np.append(1, form.is_constraint)
         self._has_log = self._has_log.astype(np.float64)
