@@ -29,8 +29,20 @@ def _require(holds: object, fault: str) -> None:
         raise CheckError(fault)
 
 
+def _per_unit(strategy_set: StrategySet, utilities: Floats) -> Floats:
+    """Rescaled so that each coordinate counts alike, however narrow or wide it is."""
+    units = strategy_set.units()
+    return utilities / np.where(units > 0, units, 1.0)
+
+
+def _rounding(strategy_set: StrategySet, utilities: Floats) -> float:
+    """The error in `<utility, x>` that the set's distance from the origin brings."""
+    return 1e-14 * float(np.max(np.abs(utilities) @ np.abs(strategy_set.center())))
+
+
 def _random_point(strategy_set: StrategySet, rng: np.random.Generator) -> Floats:
-    corners = [strategy_set.best_response(u) for u in rng.normal(size=(2, strategy_set.dimension))]
+    utilities = _per_unit(strategy_set, rng.normal(size=(2, strategy_set.dimension)))
+    corners = [strategy_set.best_response(utility) for utility in utilities]
     return rng.dirichlet([1, 1, 1]) @ [strategy_set.center(), *corners]
 
 
@@ -39,7 +51,8 @@ def _check_proximal(standard: StandardSet, rng: np.random.Generator) -> None:
     gradient = rng.normal(size=standard.dimension) / center
     point = standard.proximal(gradient, center)
     _require(
-        point.min() >= -_TOLERANCE * center.max() and point[0] <= 1 + _TOLERANCE,
+        (point >= -_TOLERANCE * np.maximum(center, standard.extents)).all()
+        and point[0] <= 1 + _TOLERANCE,
         "The proximal oracle returned a negative entry, or λ above 1.",
     )
     # At the minimiser, the lifted set has no point further down the gradient, nor does the
@@ -56,18 +69,19 @@ def _check_proximal(standard: StandardSet, rng: np.random.Generator) -> None:
 def check_set(strategy_set: Any, *, trials: int = 20, seed: int = 0) -> None:
     """Check that the oracles optimise, and that they describe the same set."""
     checked, rng = as_set(strategy_set), np.random.default_rng(seed)
-    utilities = rng.normal(size=(trials, checked.dimension))
+    utilities = _per_unit(checked, rng.normal(size=(trials, checked.dimension)))
     responses = np.array([checked.best_response(utility) for utility in utilities])
-    values = utilities @ responses.T
+    values = utilities @ (responses - checked.center()).T
+    allowed = _TOLERANCE * np.abs(values).max() + _rounding(checked, utilities)
     shortfall = (values.max(axis=1) - values.diagonal()).max()
     _require(
-        shortfall <= _TOLERANCE * np.abs(values).max(),
+        shortfall <= allowed,
         f"The linear oracle does not maximise: another of its answers does {shortfall:.3g} better.",
     )
     for utility, response in zip(utilities, responses, strict=True):
         scaled = checked.best_response(1e3 * utility)
         _require(
-            abs(utility @ (scaled - response)) <= _TOLERANCE * np.abs(values).max(),
+            abs(utility @ (scaled - response)) <= allowed,
             "The linear oracle's answer changes with the utility's length. Is the set bounded?",
         )
         if checked.standard.has_proximal_oracle:
@@ -144,7 +158,8 @@ def check_learner(
     """
     checked = as_set(strategy_set or Treeplex([0, 1, 0], [2, 3, 2]))
     rng = np.random.default_rng(seed)
-    mean = rng.uniform(-1, 1, checked.dimension)
+    unit = _per_unit(checked, np.ones(checked.dimension))
+    mean = unit * rng.uniform(-1, 1, checked.dimension)
     best, idle = mean @ checked.best_response(mean), mean @ checked.center()
     for noise in (0.0, 0.5):
         made = make_learner(factory, checked) if isinstance(factory, str) else factory(checked)
@@ -154,10 +169,10 @@ def check_learner(
         learner, earned = as_bound(checked, made), []
         for _ in range(rounds):
             earned.append(mean @ checked.checked("The strategy", learner.next_strategy()))
-            learner.observe_utility(mean + noise * rng.uniform(-1, 1, len(mean)))
+            learner.observe_utility(mean + noise * unit * rng.uniform(-1, 1, len(mean)))
         late = np.mean(earned[rounds // 2 :])
         _require(
-            late >= (best + idle) / 2 - _TOLERANCE * abs(best),
+            late >= (best + idle) / 2 - _TOLERANCE - _rounding(checked, mean),
             f"The learner does not learn: late in {rounds:,} rounds it earns {late:.4g}, where the "
             f"set's centre earns {idle:.4g} and the best response {best:.4g}.",
         )

@@ -13,11 +13,13 @@ from lrl_agents._runtime.vectors import total
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError, positive, whole_number
 from lrl_agents.games.base import Game
-from lrl_agents.sets.box import Box
+from lrl_agents.sets.box import Box, LongInterval
 from lrl_agents.sets.theorem_bounds import GameConstants
 
 MAX_FIRMS = 100_000
 _CHECKED_FIRMS = 20
+_OVERSIZED = 32  # A capacity of this many times the market's whole supply is no place to start.
+_HALVINGS = 50
 _DIFFERENCE = 1e-5  # Relative step of a numerical derivative: about the cube root of rounding.
 
 
@@ -34,11 +36,27 @@ def _count(firms: int) -> int:
     return int(firms)
 
 
+def _glut_level(capacity: Floats, marginal_profit: Callable[[Floats], Floats]) -> float:
+    """Within a factor of 2, the least output at which no firm wants more, when all make it."""
+    level = float(capacity.max())
+    for _ in range(_HALVINGS):
+        if not (marginal_profit(np.minimum(capacity, level / 2))[capacity > level / 2] < 0).all():
+            break
+        level /= 2
+    return level
+
+
 class Market(Game):
     """What both kinds of Cournot game share."""
 
-    def __init__(self, name: str, capacity: Floats, price: Callable[[float], float]) -> None:
-        boxes = {limit: Box(0, limit) for limit in capacity.tolist()}
+    def __init__(
+        self, name: str, capacity: Floats, price: Callable[[float], float], glut: float
+    ) -> None:
+        ample = _OVERSIZED * np.minimum(capacity, glut).sum()
+        boxes = {
+            limit: LongInterval(limit, 2 * float(glut)) if limit > ample else Box(0, limit)
+            for limit in set(capacity.tolist())
+        }
         names = [f"Firm {firm}" for firm in range(len(capacity))]
         super().__init__(name, [boxes[limit] for limit in capacity.tolist()], names)
         self.capacity, self.price = capacity, price
@@ -92,8 +110,10 @@ class LinearCournot(Market):
         intercept, slope = positive("intercept", intercept), positive("slope", slope)
         costs = _by_firm("cost", cost, firms), _by_firm("quadratic_cost", quadratic_cost, firms)
         limits = _by_firm("capacity", intercept / slope if capacity is None else capacity, firms)
-        super().__init__(name, limits, lambda supply: intercept - slope * supply)
         self._market = _Linear(firms, intercept, slope, *costs)
+        # Without costs, no firm wants more once the price is zero.
+        glut = intercept / slope / firms
+        super().__init__(name, limits, lambda supply: intercept - slope * supply, glut)
         self._set_recipe("cournot", **self._market._asdict(), capacity=limits)
 
     def bind_gradients(
@@ -113,12 +133,12 @@ class LinearCournot(Market):
         return replace(super().constants(), gradient_bound=bound, smoothness=smoothness)
 
 
-def _derivative(function: Callable[[Any], Any], limit: Any) -> Callable[[Any], Any]:
-    """A central difference that calls `function` only within [0, limit]."""
+def _derivative(function: Callable[[Any], Any], limit: Any, typical: Any) -> Callable[[Any], Any]:
+    """A central difference that goes at most halfway to 0 or `limit`, where a pole may lie."""
 
     def slope(at: Any) -> Any:
-        step = _DIFFERENCE * np.maximum(at, _DIFFERENCE * limit)
-        low, high = np.maximum(at - step, 0.0), np.minimum(at + step, limit)
+        step = _DIFFERENCE * np.maximum(at, _DIFFERENCE * np.minimum(typical, limit))
+        low, high = np.maximum(at - step, at / 2), np.minimum(at + step, (at + limit) / 2)
         return (function(high) - function(low)) / np.where(high > low, high - low, 1.0)
 
     return slope
@@ -144,12 +164,20 @@ class Cournot(Market):
     ) -> None:
         if not (callable(price) and callable(cost)):
             raise InputError("price and cost must be functions. For numbers, use LinearCournot.")
-        super().__init__(name, _by_firm("capacity", capacity, _count(firms)), price)
+        limits = _by_firm("capacity", capacity, _count(firms))
+        self.price, self.num_players = price, len(limits)
         self._cost = self._checked("cost", cost)
-        self._price_slope = price_slope or _derivative(price, self.capacity.sum())
-        self._marginal_cost = self._checked(
-            "marginal cost", marginal_cost or _derivative(self._cost, self.capacity)
-        )
+
+        def differentiate(typical: float) -> None:
+            self._price_slope = price_slope or _derivative(price, limits.sum(), typical)
+            self._marginal_cost = self._checked(
+                "marginal cost", marginal_cost or _derivative(self._cost, limits, typical)
+            )
+
+        differentiate(0.0)
+        glut = _glut_level(limits, self._marginal_profit)
+        differentiate(_OVERSIZED * glut * len(limits))
+        super().__init__(name, limits, price, glut)
         self._check_concavity()
 
     def _check_concavity(self) -> None:

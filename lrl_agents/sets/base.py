@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from lrl_agents._runtime import Routine, callback
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
 from lrl_agents.errors import InputError
 
-_FEASIBILITY = 1e-6  # Loose enough for strategies computed in single precision.
+_FEASIBILITY = 1e-6  # Of an extent. Loose enough for strategies computed in single precision.
+_DRIFT = 1e-9  # Of an entry: what averaging many rounds may add to it.
+_PROBES = 4
 
 
 class StrategySet(ABC):
@@ -35,15 +38,37 @@ class StrategySet(ABC):
         """A point in the relative interior. The `uniform` agent plays it."""
 
     @abstractmethod
-    def violation(self, strategy: Floats) -> float:
-        """By how much `strategy` breaks the set's constraints; 0 inside the set."""
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
+        """By how much `strategy` breaks the set's constraints; 0 inside the set.
+
+        What moving each entry by its `slack` could mend is not counted.
+        """
+
+    @cached_property
+    def extents(self) -> Floats:
+        """About how far each coordinate ranges, from a few corners. It is never too large."""
+        center = self.center()
+        directions = np.random.default_rng(0).normal(size=(_PROBES, self.dimension))
+        directions /= np.abs(center) + (1e-12 * np.abs(center).max() or 1.0)
+        corners = [self.best_response(sign * each) for each in directions for sign in (1, -1)]
+        return np.ptp([center, *corners], axis=0)
+
+    def units(self) -> Floats:
+        """`extents`, where a coordinate that cannot move takes the least of the others'."""
+        moves = self.extents > 1e-14 * np.abs(self.center())
+        return np.where(moves, self.extents, self.extents[moves].min() if moves.any() else 0.0)
 
     def checked(self, name: str, strategy: ArrayLike) -> Floats:
         """`strategy` as a vector, or an error that calls it `name` if it is not in the set."""
         vector = finite_vector(name, strategy, self.dimension)
-        violation = self.violation(vector)
-        if violation > _FEASIBILITY * max(1.0, np.abs(vector).max()):
-            raise InputError(f"{name} is not in {self!r}: it is off by {violation:.3g}.")
+        single = np.asarray(strategy).dtype == np.float32
+        rounding = 4 * float(np.finfo(np.float32 if single else float).eps) * np.abs(vector)
+        if self.violation(vector, rounding) > 0:  # Only then are the extents worth finding.
+            units = self.units()
+            drift = np.minimum(_DRIFT * np.abs(vector), np.where(units > 0, 1e-3 * units, np.inf))
+            if self.violation(vector, rounding + drift + _FEASIBILITY * units) > 0:
+                off = self.violation(vector)
+                raise InputError(f"{name} is not in {self!r}: it is off by {off:.3g}.")
         return vector
 
     def bind_best_response(self, utility: Floats, out: Floats) -> Routine:

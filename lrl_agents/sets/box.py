@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
+from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, chain, kernel
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents._support.state import State
 from lrl_agents.errors import InputError
@@ -115,8 +115,8 @@ class StandardBox(StandardSet):
     def center(self) -> Floats:
         return (self.low + self.high) / 2
 
-    def violation(self, strategy: Floats) -> float:
-        return float(np.maximum(self.low - strategy, strategy - self.high).max())
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
+        return float((np.maximum(self.low - strategy, strategy - self.high) - slack).max(initial=0))
 
     def linear_constraints(self) -> LinearConstraints:
         return LinearConstraints.box(self.low[1:], self.high[1:])
@@ -151,3 +151,43 @@ class Box(EmbeddedSet):
         kept = np.flatnonzero(self.high > offset)
         standard = StandardBox((self.low - offset)[kept], (self.high - offset)[kept])
         super().__init__(standard, kept, offset)
+
+
+@kernel
+def _widen(point: Floats, least: float, most: float, high: Floats) -> None:
+    high[1] = min(max(2.0 * point[1] / point[0], least), most)
+
+
+class _DoublingSolver(_BoxSolver):
+    """Past `least`, play at most doubles in a round. Unchecked, one step can leap to `most`."""
+
+    def __init__(self, least: float, most: float) -> None:
+        super().__init__((2, np.array([1.0, 0.0]), np.array([1.0, least])))
+        self._limits = least, most
+
+    def bind(self, change: Floats, weights: Floats, tolerance: float) -> Routine:
+        widen = bind(_widen, self.point, *self._limits, self._box[2])
+        return chain([widen, super().bind(change, weights, tolerance)])
+
+
+class _StandardLongInterval(StandardBox):
+    def __init__(self, high: float, useful: float) -> None:
+        super().__init__(np.zeros(1), np.array([high]))
+        self._useful = useful
+
+    def center(self) -> Floats:
+        return np.array([1.0, self._useful / 2])
+
+    def useful_corner(self) -> Floats:
+        return np.array([1.0, self._useful])
+
+    def newton(self) -> _BoxSolver:
+        return _DoublingSolver(self._useful, float(self.high[1]))
+
+
+class LongInterval(Box):
+    """[0, high], on which play starts as it would on [0, useful]."""
+
+    def __init__(self, high: float, useful: float) -> None:
+        super().__init__(0, high)
+        self._standard = _StandardLongInterval(high, useful)

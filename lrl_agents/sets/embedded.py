@@ -53,10 +53,11 @@ class EmbeddedSet(StrategySet):
         kept = finite_vector("utility", utility, self.dimension)[self.index]
         return self.embed(self._standard.best_response(np.append(0.0, kept)))
 
-    def violation(self, strategy: Floats) -> float:
-        point = np.append(1.0, (strategy - self.offset)[self.index])
-        stray = np.abs(self.embed(point) - strategy).max()
-        return max(float(stray), self._standard.violation(point))
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
+        shifted, slack = strategy - self.offset, np.broadcast_to(slack, self.dimension)
+        stray = np.delete(np.abs(shifted) - slack, self.index).max(initial=0)
+        point = np.append(1.0, shifted[self.index])
+        return max(float(stray), self._standard.violation(point, np.append(0.0, slack[self.index])))
 
     def bind_pull(self, utility: Floats, out: Floats) -> Routine:
         """A routine that restates a utility vector for the standard set."""

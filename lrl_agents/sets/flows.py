@@ -51,7 +51,12 @@ class _StandardFlows(StandardPolytope):
     """A polytope whose linear oracle is a shortest path."""
 
     def __init__(
-        self, given: LinearConstraints, form: SlackForm, arcs: Ints, trip: tuple[int, int, float], tolls: Floats
+        self,
+        given: LinearConstraints,
+        form: SlackForm,
+        arcs: Ints,
+        trip: tuple[int, int, float],
+        tolls: Floats,
     ) -> None:
         super().__init__(given, form)
         tails, heads = np.ascontiguousarray(arcs[form.index].T, dtype=np.int64)
@@ -95,7 +100,9 @@ class FlowPolytope(EmbeddedSet):
     with next to no flow on those cycles; the arcs' `lengths` say which way is forward.
     """
 
-    def __init__(self, nodes: int, arcs: Ints, source: int, sink: int, amount: float, lengths: Floats) -> None:
+    def __init__(
+        self, nodes: int, arcs: Ints, source: int, sink: int, amount: float, lengths: Floats
+    ) -> None:
         from scipy import sparse
         from scipy.sparse.csgraph import breadth_first_order, connected_components
 

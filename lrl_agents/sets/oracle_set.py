@@ -63,10 +63,15 @@ class _Oracles:
 
 class _StandardOracleSet(StandardSet):
     def __init__(
-        self, oracles: _Oracles, index: Ints, offset: Floats, extent: Floats, center: Floats
+        self,
+        oracles: _Oracles,
+        index: Ints,
+        offset: Floats,
+        ends: tuple[Floats, Floats],
+        center: Floats,
     ) -> None:
         self._oracles, self._index, self._offset = oracles, index, offset
-        self._extent, self._center = extent[index], self._standardized(center)
+        self._ends, self._center = [*map(self._standardized, ends)], self._standardized(center)
         self.dimension = 1 + len(index)
         self.has_linear_oracle = oracles.linear is not None
         self.has_proximal_oracle = oracles.proximal is not None
@@ -86,11 +91,12 @@ class _StandardOracleSet(StandardSet):
     def center(self) -> Floats:
         return self._center.copy()
 
-    def violation(self, strategy: Floats) -> float:
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         """A lower bound, from the enclosing box and the way out from the centre."""
-        boxed = np.maximum(-strategy[1:], strategy[1:] - self._extent).max(initial=0)
-        outward = strategy - self._center
-        beyond = outward @ (strategy - self.best_response(outward))
+        low, high = self._ends
+        boxed = (np.maximum(low - strategy, strategy - high) - slack).max(initial=0)
+        outward = (strategy - self._center) / np.where(high > low, high - low, np.inf) ** 2
+        beyond = outward @ (strategy - self.best_response(outward)) - (abs(outward) * slack).sum()
         return float(max(boxed, beyond / (np.linalg.norm(outward) or 1.0)))
 
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
@@ -134,7 +140,7 @@ class OracleSet(EmbeddedSet):
             center += (bottom + top) / (2 * size)
         extent = max(np.abs(low).max(), np.abs(high).max())
         noise = extent * (_PROXIMAL_ZERO if linear is None else _LINEAR_ZERO)
-        if (low > high + 1e-6 * extent).any():
+        if (low > high + 1e-6 * np.abs(high - low).max() + noise).any():
             raise InputError(
                 "The oracle does not maximise: it answers -u with more than it does u."
             )
@@ -144,7 +150,7 @@ class OracleSet(EmbeddedSet):
             )
         offset = np.minimum(low, 0.0) * (proximal is None)
         kept = np.flatnonzero(high - offset > noise)
-        standard = _StandardOracleSet(oracles, kept, offset, high - offset, center)
+        standard = _StandardOracleSet(oracles, kept, offset, (low, high), center)
         super().__init__(standard, kept, offset)
 
 

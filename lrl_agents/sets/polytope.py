@@ -57,10 +57,14 @@ class StandardPolytope(StandardSet):
         """The analytic centre, under the prior."""
         return self._center.copy()
 
-    def violation(self, strategy: Floats) -> float:
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         a_ub, b_ub, a_eq, b_eq, low, high = self._constraints
-        x = strategy[1:]
-        excess = (a_ub @ x - b_ub, np.abs(a_eq @ x - b_eq), low - x, x - high)
+        x, give = strategy[1:], np.broadcast_to(slack, self.dimension)[1:]
+        excess = (
+            a_ub @ x - b_ub - abs(a_ub) @ give,
+            np.abs(a_eq @ x - b_eq) - abs(a_eq) @ give,
+            np.maximum(low - x, x - high) - give,
+        )
         return float(np.concatenate(excess).max(initial=0))
 
     def linear_constraints(self) -> LinearConstraints:

@@ -89,6 +89,11 @@ class Product(EmbeddedSet):
         super().__init__(whole.standard, index[whole.index], offset)
         self.declared_order = joint_declared_order(self.factors)
 
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
+        slacks = self.split(np.broadcast_to(slack, self.dimension))
+        parts = zip(self.factors, self.split(strategy), slacks, strict=True)
+        return max(factor.violation(part, allowed) for factor, part, allowed in parts)
+
     def split(self, strategy: Floats) -> list[Floats]:
         """Each factor's part of `strategy`."""
         return np.split(strategy, self._starts[1:-1])

@@ -162,10 +162,11 @@ class Treeplex(StandardSet):
         self.bind_best_response(finite_vector("utility", utility, self.dimension), out)()
         return out
 
-    def violation(self, strategy: Floats) -> float:
+    def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         declared = strategy[self.declared_order]
         excess = np.add.reduceat(declared, self.starts[:-1]) - declared[self.parents]
-        return float(max(abs(declared[0] - 1), -declared.min(), np.abs(excess).max(initial=0)))
+        worst = max(abs(declared[0] - 1), -declared.min(), np.abs(excess).max(initial=0))
+        return float(max(worst - np.max(slack), 0.0))
 
     def bind_best_response(self, utility: Floats, out: Floats) -> Routine:
         scratch = np.empty(self.dimension), self.infoset_scratch()

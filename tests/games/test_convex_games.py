@@ -272,3 +272,37 @@ def test_numpy_values_serve_as_names(cli, tmp_path):
     ):
         lrl.train(built, rounds=5, alternate=np.False_, out=tmp_path / str(number))
         assert cli("show", tmp_path / str(number)).status == 0
+
+
+def inverse_demand(capacity=2):
+    return lrl.Cournot(2, price=lambda total: 1 / total, cost=lambda q: q, capacity=capacity)
+
+
+def kelly_auction():
+    return lrl.ConvexGame([lrl.Box(0, 5)] * 2, lambda i, x: x[1 - i] / sum(x) ** 2 - 1)
+
+
+def log_utilities():
+    return lrl.ConvexGame([lrl.Simplex(4)] * 2, lambda i, x: [1, 1, 1.5, 0.5] / x[i] - x[1 - i][0])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("agent", ["lrl-oftrl", "ogda"])
+@pytest.mark.parametrize("build", [inverse_demand, kelly_auction, log_utilities])
+def test_a_gradient_may_be_infinite_on_the_boundary(build, agent, tmp_path):
+    lrl.check_game(build(), trials=4)
+    run = lrl.train(build(), agent, 2000, out=tmp_path)
+    assert [x[0] for x in run.average_strategies()] == pytest.approx([0.25] * 2, abs=1e-3)
+    assert lrl.load_run(tmp_path, build()).advance(1).rounds == 2001
+
+
+@pytest.mark.parametrize("agent", ["lrl-oftrl", "ogda"])
+@pytest.mark.parametrize("capacity", [1e3, 1e9])
+def test_a_capacity_far_beyond_the_market_does_not_swamp_the_start(capacity, agent):
+    for market, each in (
+        (lrl.LinearCournot(2, capacity=capacity), 1 / 3),
+        (inverse_demand(capacity), 1 / 4),
+    ):
+        run = lrl.train(market, agent, 1000)
+        assert run.outcome["quantities"] == pytest.approx([each] * 2, abs=1e-3)
+        assert run.mean_payoff == pytest.approx(run.values, abs=0.02)
