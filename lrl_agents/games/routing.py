@@ -127,7 +127,7 @@ class Routing(Game):
 
         @cache
         def flows(source: Hashable, sink: Hashable, amount: float) -> FlowPolytope:
-            alone = polynomial.polyval(amount, coefficients.T)[edge_of]
+            alone = polynomial.polyval(np.array([amount]), coefficients.T)[edge_of, 0]
             return FlowPolytope(len(number), ends, number[source], number[sink], amount, alone)
 
         super().__init__(name, [flows(*trip) for trip in self.trips])

@@ -70,7 +70,7 @@ class _Kinks(NamedTuple):
 
 
 class _Costs(NamedTuple):
-    """By sequence: the slots that its kinks fill, and its marginal cost's value at 0 and final slope."""
+    """By sequence: the slots its kinks fill, and its marginal cost at 0 and final slope."""
 
     start: Ints
     stop: Ints

@@ -46,7 +46,7 @@ def test_an_arc_that_starts_empty_is_found(agent):
         graph.add_edges_from([("s", a), (b, "t")], latency=[1])
         graph.add_edges_from([("s", b), (a, "t")], latency=[0, 0.1])
         graph.add_edge(a, b, latency=[0])
-        run = lrl.train(lrl.Routing(graph, [("s", "t", 1)] + [("s", "t", 20)]), agent)
+        run = lrl.train(lrl.Routing(graph, [("s", "t", 1), ("s", "t", 20)]), agent)
         assert run.nash_conv < 1e-2
 
 
