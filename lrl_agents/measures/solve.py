@@ -1,7 +1,8 @@
 """The exact equilibrium of a two-player constant-sum game, by the sequence-form linear program.
 
 HiGHS drops entries nine orders below the largest. So where payoffs span more, the program is
-solved again with the largest ones cut down, and a small game at last in exact arithmetic. Every
+solved again with the largest ones cut down, and the strategies are fitted to the true payoffs.
+Failing that, a small game is solved in exact arithmetic. Every
 answer is checked in the game itself, beside the payoffs that it involves.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import ConvergenceError, InputError
 from lrl_agents.games.base import Game
+from lrl_agents.games.operator import PayoffOperator
 from lrl_agents.games.payoffs import PayoffTable
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.loading import GameLike, load_game
@@ -24,9 +26,9 @@ from lrl_agents.measures.exact_pivots import double_oracle
 from lrl_agents.sets.treeplex import Treeplex
 
 # Gaps, as shares of the payoffs involved.
-_ACCEPTED_GAP, _GOOD_GAP, _ROUNDING = 1e-9, 1e-13, 1e-15
+_ACCEPTED_GAP, _GOOD_GAP, _SOLVER_NOISE, _ROUNDING = 1e-9, 1e-12, 1e-13, 1e-15
 _CUT, _NEXT_SCALE = 1e5, 1e4
-_MOST_SCALES = 10
+_MOST_SCALES, _MOST_POLISHED = 10, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,27 @@ def _at_each_scale(matrix: Any) -> Iterator[Any]:
         unit = sizes.max(initial=0)
 
 
+def _on_support(trees: Sequence[Treeplex], matrix: Any, x: Floats, y: Floats) -> Floats:
+    """`y`, moved on its support so that all that `x` plays is equally good under `matrix`."""
+    rows, columns = np.flatnonzero(x), np.flatnonzero(y)
+    if len(rows) + len(columns) > _MOST_POLISHED:
+        return y
+    own, other = (
+        each[np.flatnonzero(abs(each).sum(axis=1))].toarray()
+        for each in (trees[0].constraints()[:, rows], trees[1].constraints()[:, columns])
+    )
+    payoffs = matrix[rows][:, columns].toarray()
+    unit = np.median(np.abs(payoffs[payoffs != 0])) if payoffs.any() else 1.0
+    system = np.block([[payoffs / unit, -own.T], [other, np.zeros((len(other), len(own)))]])
+    target = np.eye(1, len(system), len(rows))[0]
+    scales = np.abs(system).max(axis=0)
+    inverse = np.linalg.pinv(system / scales, rcond=1e-13) / scales[:, None]
+    point = np.append(y[columns] * np.minimum(1, _CUT / scales[: len(columns)]), np.zeros(len(own)))
+    for _ in range(4):
+        point += inverse @ (target - system @ point)
+    return np.bincount(columns, point[: len(columns)], len(y)).astype(np.float64)
+
+
 class _Problem:
     """A game's matrices: each player's own without its offsets, and one for both."""
 
@@ -103,63 +126,71 @@ class _Problem:
         self._own = self._matrices(centered.shown) if centered else (first, second)
         # Half the difference is the zero-sum game with the same equilibria, free of the constant.
         self._shared = first / 2 - second / 2
-        if game.is_matrix and centered:
-            self._shared = _around_its_value(self._shared)
         self._tries = [self._shared]
-        if centered and centered.shown is not centered.shifted:
-            self._tries.append(self._own[0] / 2 - self._own[1] / 2)
+        if centered and game.is_matrix:
+            self._shared = self._tries[0] = _around_its_value(self._shared)
+        elif centered and centered.shown is not centered.shifted:
+            # This is the same game too, if no player's offset depends on the other's play.
+            self._tries.insert(0, self._own[0] / 2 - self._own[1] / 2)
         sizes = np.abs(self._shared.data)
         self._typical = float(np.median(sizes)) if sizes.size else 0.0
 
-    def _matrices(self, operator: Any) -> tuple[Any, Any]:
+    def _matrices(self, operator: PayoffOperator) -> tuple[Any, Any]:
         from scipy.sparse import csr_array
 
         table = PayoffTable.of(self._trees, operator.entries())
         shape, cells = [tree.dimension for tree in self._trees], tuple(table.sequences.T)
         return tuple(csr_array((own, cells), shape=shape) for own in table.payoffs.T)
 
-    def _gap(self, first: Any, second: Any, x: Floats, y: Floats) -> tuple[float, float]:
-        """The NashConv under these two matrices, and the size of the payoffs that it rests on."""
-        gap = size = 0.0
-        for tree, matrix, own, other in zip(
-            self._trees, (first, second.T), (x, y), (y, x), strict=True
-        ):
-            utility, sizes = matrix @ other, abs(matrix) @ other
-            best = tree.best_response(utility)
-            gap += max(0.0, (best - own) @ utility)
-            size += own @ sizes + min(best @ sizes / 1000, self._typical)
-        return gap, size
+    def _gap(self, matrices: Sequence[Any], x: Floats, y: Floats, noise: float) -> Floats:
+        """The NashConv under two matrices, and the size of the payoffs that are played.
 
-    def error(self, strategies: Sequence[Floats]) -> float:
-        gap, size = self._gap(*self._own, *strategies)
+        A deviation counts only beyond the share `noise` of its own terms.
+        """
+        result = np.zeros(2)
+        sides = zip(self._trees, (matrices[0], matrices[1].T), (x, y), (y, x), strict=True)
+        for tree, matrix, own, other in sides:
+            utility, sizes = matrix @ other, abs(matrix) @ other
+            sure = utility - np.minimum(noise * sizes, _ACCEPTED_GAP * self._typical)
+            result += max(0.0, tree.best_response(sure) @ sure - own @ utility), own @ sizes
+        return result
+
+    def _error(self, strategies: Sequence[Floats], noise: float = _ROUNDING) -> float:
+        x, y = strategies
+        gap, size = self._gap(self._own, x, y, noise)
         # A game that is constant-sum only up to rounding has no closer answer than this one's.
-        shared_gap, shared_size = self._gap(self._shared, -self._shared, *strategies)
+        shared_gap, shared_size = self._gap((self._shared, -self._shared), x, y, noise)
         gap = min(gap, shared_gap + _ROUNDING * max(0.0, shared_size - size))
-        return gap / min(size, shared_size) if gap and size and shared_size else gap and np.inf
+        size = min(size, shared_size)
+        return gap / size if size else gap and np.inf
 
     def _cleaned(self, strategies: Sequence[Floats]) -> list[Floats]:
         pairs = zip(self._trees, strategies, strict=True)
         return [tree.to_sequence_form(tree.to_behavior(np.maximum(x, 0.0))) for tree, x in pairs]
 
-    def best_answer(self) -> tuple[float, list[Floats]]:
-        best: tuple[float, list[Floats]] = np.inf, []
+    def _programs(self) -> Iterator[list[Floats]]:
+        trees = self._trees
         for matrix in self._tries:
             for scaled in islice(_at_each_scale(matrix), _MOST_SCALES):
-                if found := _linear_program(self._trees, scaled):
-                    best = self._better(best, found)
-                if best[0] <= _GOOD_GAP:
-                    return best
-        if best[0] > _ACCEPTED_GAP:
-            for found in double_oracle(self._trees, self._shared):
-                if (best := self._better(best, found))[0] <= _GOOD_GAP:
-                    break
-        return best
+                if found := _linear_program(trees, scaled):
+                    x, y = self._cleaned(found)
+                    yield [x, y]
+                    yield self._cleaned(
+                        [_on_support(trees[::-1], matrix.T, y, x), _on_support(trees, matrix, x, y)]
+                    )
 
-    def _better(
-        self, best: tuple[float, list[Floats]], found: Sequence[Floats]
-    ) -> tuple[float, list[Floats]]:
-        strategies = self._cleaned(found)
-        return min(best, (self.error(strategies), strategies), key=lambda pair: pair[0])
+    def equilibrium(self) -> list[Floats] | None:
+        least, best = np.inf, None
+        exact = map(self._cleaned, double_oracle(self._trees, self._shared))
+        for answers in (self._programs(), exact):
+            for answer in answers:
+                if (error := self._error(answer)) <= least:
+                    least, best = error, answer
+                if least <= _GOOD_GAP:
+                    break
+            if least <= _ACCEPTED_GAP:
+                return best
+        return best if best and self._error(best, _SOLVER_NOISE) <= _ACCEPTED_GAP else None
 
 
 def _around_its_value(matrix: Any) -> Any:
@@ -173,8 +204,7 @@ def _around_its_value(matrix: Any) -> Any:
 def solve(game: GameLike) -> Solution:
     """An equilibrium of a two-player constant-sum game, or an error if none can be confirmed."""
     compiled = solvable(load_game(game))
-    error, strategies = _Problem(compiled).best_answer()
-    if error > _ACCEPTED_GAP:
+    if (strategies := _Problem(compiled).equilibrium()) is None:
         raise ConvergenceError(
             f"No equilibrium of {compiled.name} could be confirmed in 64-bit arithmetic: its "
             "payoffs differ too much in size. Make the largest ones smaller."
