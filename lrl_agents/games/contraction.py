@@ -3,15 +3,17 @@
 The table is seen as a matrix: the earlier players' actions make its rows, and the later ones' its
 columns. One product with it leaves a small table, of which the rest is cheap.
 
-A large matrix goes to BLAS in blocks of rows. A block stays in a core's cache for both of a
-zero-sum game's products, and is too small for BLAS to start threads of its own. The blocks depend
-on the shape alone, so results do not depend on the number of threads.
+A large matrix goes to BLAS in blocks of rows, each too small for BLAS to start threads of its own.
+The blocks depend on the shape alone, so results do not depend on the number of threads. BLAS has
+no call that gives both of a zero-sum game's products for one reading of the matrix, so a kernel
+does that.
 """
 
 import ctypes
 import functools
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +24,8 @@ from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import fill
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 
-_BLOCK = 2**16
-_MOST_TASKS = 32
+_SMALL, _BLOCK = 2**12, 2**16
+_MOST_TASKS, _LEAST_ROWS = 32, 120
 _SHORT_ROW = 32
 
 
@@ -98,6 +100,34 @@ def _multiply(shape: _Shape, table: Floats, by_row: bool, work: Floats) -> None:
         work[out + row] = total
 
 
+@reduction
+def _multiply_both(
+    columns: int,
+    first: int,
+    last: int,
+    table: Floats,
+    x: Floats,
+    y: Floats,
+    by_row: Floats,
+    by_column: Floats,
+) -> None:
+    fill(by_column, 0.0, 0, columns)
+    for i in range(first, last, 4):
+        # Four rows at a time. Past the end the last row is repeated, with no weight.
+        j, k, m = min(i + 1, last - 1), min(i + 2, last - 1), min(i + 3, last - 1)
+        x_i, x_j, x_k, x_m = x[i], x[j] * (j > i), x[k] * (k > j), x[m] * (m > k)
+        sum_i = sum_j = sum_k = sum_m = 0.0
+        for column in range(columns):
+            a, b = table[i * columns + column], table[j * columns + column]
+            c, d = table[k * columns + column], table[m * columns + column]
+            sum_i += a * y[column]
+            sum_j += b * y[column]
+            sum_k += c * y[column]
+            sum_m += d * y[column]
+            by_column[column] += a * x_i + b * x_j + c * x_k + d * x_m
+        by_row[i], by_row[j], by_row[k], by_row[m] = sum_i, sum_j, sum_k, sum_m
+
+
 @kernel
 def _finish(
     shape: _Shape, shares: tuple[Share, ...], tasks: int, x: Floats, work: Floats, out: Floats
@@ -154,33 +184,42 @@ def _gemv() -> int:
 
 
 def _blas_tasks(
-    shape: _Shape, table: Floats, shares: Sequence[Share], tasks: int, work: Floats
+    shape: _Shape, table: Floats, by_row: bool, tasks: int, work: Floats
 ) -> list[Routine]:
-    *_, split, rows, columns = shape
+    *_, rows, columns = shape
     height = _BLOCK // columns
     # Fortran takes every argument by address, and sees each block transposed.
-    letters, numbers = np.frombuffer(b"TN", np.uint8).copy(), np.array([0.0, 1.0])
+    letter, numbers = np.array([ord("T" if by_row else "N")], np.uint8), np.array([0.0, 1.0])
     counts = np.array([1, columns, height, rows % height], dtype=np.intc)
-    kept = letters, numbers, counts, table, work
-    letter, number, count, cell, word = (
+    kept = letter, numbers, counts, table, work
+    number, count, cell, word = (
         lambda index, start=each.ctypes.data, size=each.itemsize: start + index * size
-        for each in kept
+        for each in kept[1:]
     )
     products, routines = 2 * (rows + columns), []
     for task, starts in enumerate(np.array_split(np.arange(0, rows, height), tasks)):
         calls = []
         for row in starts.tolist():
+            x, add, y = rows, False, products + row
+            if not by_row:
+                x, add, y = row, row > starts[0], products + rows + task * columns
             size = count(1), count(2 + (row + height > rows))
-            for share in shares:
-                if share.player < split:
-                    form, x, keep, y = 0, rows, False, products + row
-                else:
-                    form, x, keep, y = 1, row, row > starts[0], products + rows + task * columns
-                matrix = number(1), cell(row * columns), count(1)
-                vectors = word(x), count(0), number(int(keep)), word(y), count(0)
-                calls.append([letter(form), *size, *matrix, *vectors])
+            matrix = number(1), cell(row * columns), count(1)
+            vectors = word(x), count(0), number(int(add)), word(y), count(0)
+            calls.append([letter.ctypes.data, *size, *matrix, *vectors])
         routines.append(bind(_call_gemv, _gemv(), len(calls), np.array(calls, np.int64), kept))
     return routines
+
+
+def _zero_sum_tasks(shape: _Shape, table: Floats, tasks: int, work: Floats) -> list[Routine]:
+    *_, rows, columns = shape
+    products = work[2 * (rows + columns) :]
+    cuts = [4 * (task * rows // (4 * tasks)) for task in range(tasks)] + [rows]
+    vectors = work, work[rows:], products
+    return [
+        bind(_multiply_both, columns, *span, table, *vectors, products[rows + task * columns :])
+        for task, span in enumerate(pairwise(cuts))
+    ]
 
 
 @functools.lru_cache(maxsize=256)
@@ -204,15 +243,15 @@ def bind_contraction(
     """A routine that writes the utilities of `shares`. Each axis leaves out `skipped` entries."""
     shape, shares = _shape(table.shape, skipped), tuple(shares)
     size = 3 * (shape.rows + shape.columns)
-    if table.size <= _BLOCK or shape.columns > _BLOCK:
+    both, by_row = len(shares) == 2, shares[0].player < shape.split
+    if table.size <= (_SMALL if both else _BLOCK) or shape.columns > _BLOCK:
         return bind(_contract, shape, shares, table, strategies, np.zeros(size), utilities)
-    tasks = min(table.size // _BLOCK, _MOST_TASKS)
+    tasks = max(1, min(table.size // _BLOCK, shape.rows // _LEAST_ROWS, _MOST_TASKS))
     work = np.zeros(size + tasks * shape.columns)
-    parts = tasks if any(share.player >= shape.split for share in shares) else 1
-    return chain(
-        [
-            bind(_begin, shape, strategies, work),
-            team.share(_blas_tasks(shape, table, shares, tasks, work)),
-            bind(_finish, shape, shares, parts, strategies, work, utilities),
-        ]
-    )
+    if both:
+        products = _zero_sum_tasks(shape, table, tasks, work)
+    else:
+        products = _blas_tasks(shape, table, by_row, tasks, work)
+    parts = 1 if by_row and not both else tasks
+    finish = bind(_finish, shape, shares, parts, strategies, work, utilities)
+    return chain([bind(_begin, shape, strategies, work), team.share(products), finish])

@@ -79,19 +79,18 @@ class DensePayoffs(PayoffOperator):
 
     @cached_property
     def centered(self) -> Centered | None:
-        if self.hides_offsets:
-            return None
         levels = np.array([part.level for part in self._parts])
         shifted = [_Payoffs(part.table, part.sign) for part in self._parts]
         shown, varies = list(shifted), False
         for player, (table, sign, level) in enumerate(self._parts):
-            low, high = self._ranges[player]
-            offsets = column_offsets(
-                table.swapaxes(0, player), max(level - low, high - level), sign
-            )
+            if self.treeplexes[player].num_infosets != 1:
+                continue
+            (low, high), actions = self._ranges[player], slice(1 - self._first, None)
+            largest = max(level - low, high - level)
+            offsets = column_offsets(table.swapaxes(0, player)[actions], largest, sign)
             if offsets is not None:
                 own = table * sign
-                own.swapaxes(0, player)[:] -= offsets
+                own.swapaxes(0, player)[actions] -= offsets
                 shown[player], varies = _Payoffs(own), True
         if not (varies or levels.any()):
             return None
@@ -166,11 +165,15 @@ def stored_tables(trees: Sequence[Treeplex], given: Sequence[Any]) -> Floats:
         raise InputError(f"Payoffs of the shape {shape} do not fit the strategy sets.")
     if len(given) == 2 and _are_opposite(*given):
         given = given[:1]
-    if shape[0] < trees[0].dimension:
-        return np.array(given, dtype=np.float64, order="C")
-    tables = np.empty((len(given), *shape))
-    for table, declared in zip(tables, given, strict=True):
-        table[np.ix_(*(tree.declared_order for tree in trees))] = declared
+    size = len(given) * given[0].size
+    memory = np.empty(size + 7)
+    # Products are faster when a large table starts on a cache line.
+    start = -memory.ctypes.data % 64 // 8 if size > _CHUNK else 0
+    tables = memory[start : start + size].reshape(-1, *shape)
+    of_actions = shape[0] < trees[0].dimension
+    places: Any = ... if of_actions else np.ix_(*(tree.declared_order for tree in trees))
+    for index, declared in enumerate(given):
+        tables[index][places] = declared
     return tables
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime import Handle, Routine, bind, call, chain, kernel
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents._runtime.vectors import dot
+from lrl_agents._runtime.vectors import copy, dot
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.choices import Choices, measure_from_best, normalize
 from lrl_agents.sets.base import StrategySet
@@ -78,72 +78,82 @@ def account_for(game: Measurable, strategies: Floats, shown: Floats, players: ra
 
 @kernel
 def _gains(
-    offsets: Ints, players: int, x: Floats, u: Floats, best: Floats, linear: Floats, out: Floats
-) -> None:
+    offsets: Ints,
+    players: int,
+    find_best: Handle,
+    x: Floats,
+    u: Floats,
+    totals: Floats,
+    best: Floats,
+    linear: Floats,
+    out: Floats,
+) -> int:
+    copy(totals, u, 0, offsets[players])
+    status = call(find_best)
     _pay(offsets, 0, players, x, u, linear)
     for player in range(players):
         gain = best[player] - linear[player]
         out[player] = 0.0 if gain < 0.0 else gain
+    return status
 
 
 class GainMeter:
-    """One game's routines and buffers for measuring, bound once. Hold `lock` to use them."""
+    """One game's routines for measuring, each bound when first used. Threads may share it."""
 
     def __init__(self, game: Measurable, team: ThreadTeam) -> None:
         self._game, self._team = game, team
-        self.lock = threading.Lock()
-        self.strategies, shown = game.new_profile(), game.new_profile()
-        account = account_for(game, self.strategies, shown, game.players)
-        self.best, linear, self.gains = np.zeros((3, game.num_players))
-        self.values = linear if account.payoffs is None else account.payoffs
-        self.has_values = game.multilinear or account.payoffs is not None
-        self.totals = account.utilities
-        self.find_best = chain(
-            [
-                each.bind_best_value(total, self.best[player : player + 1])
-                for player, (each, total) in enumerate(
-                    zip(game.strategy_sets, game.split(self.totals), strict=True)
-                )
-            ]
-        )
-        """Writes into `best` each player's largest `<totals, x>`."""
-        vectors = self.strategies, self.totals, self.best, linear, self.gains
-        steps = [
-            game.bind_centered(self.strategies, shown, game.players, team),
-            *account.steps,
-            self.find_best,
-            bind(_gains, game.offsets, game.num_players, *vectors),
-        ]
-        if account.payoffs is not None and game.choices:
-            steps.insert(0, bind(normalize, game.choices, game.num_players, self.strategies))
-        self.measure = chain(steps)
-        """Writes the `values` and `gains` of `strategies`."""
+        self._lock = threading.Lock()
+        self._strategies, self._totals = game.new_profile(), game.new_profile()
+        self._best, self._gains = np.zeros(game.num_players), np.zeros(game.num_players)
 
     @cached_property
-    def _plain(self) -> tuple[Routine, Floats]:
+    def _find_utilities(self) -> tuple[Routine, Floats]:
         game, utilities = self._game, self._game.new_profile()
-        tasks = game.bind_gradients(self.strategies, utilities, game.players)
+        tasks = game.bind_gradients(self._strategies, utilities, game.players)
         return self._team.share(tasks), utilities
+
+    @cached_property
+    def _find_best(self) -> Routine:
+        pairs = enumerate(
+            zip(self._game.strategy_sets, self._game.split(self._totals), strict=True)
+        )
+        return chain([each.bind_best_value(u, self._best[i : i + 1]) for i, (each, u) in pairs])
+
+    @cached_property
+    def _measure(self) -> tuple[Routine, Floats | None]:
+        game, x, shown = self._game, self._strategies, self._game.new_profile()
+        account, linear = account_for(game, x, shown, game.players), np.zeros(game.num_players)
+        vectors = x, account.utilities, self._totals, self._best, linear, self._gains
+        steps = [
+            game.bind_centered(x, shown, game.players, self._team),
+            *account.steps,
+            bind(_gains, game.offsets, game.num_players, self._find_best, *vectors),
+        ]
+        if account.payoffs is None:
+            return chain(steps), linear if game.multilinear else None
+        if game.choices:
+            steps.insert(0, bind(normalize, game.choices, game.num_players, x))
+        return chain(steps), account.payoffs
 
     def utilities(self, strategies: Floats) -> Floats:
         """The utility vectors, with any offset."""
-        with self.lock:
-            find, utilities = self._plain
-            self.strategies[:] = strategies
+        with self._lock:
+            find, utilities = self._find_utilities
+            self._strategies[:] = strategies
             find()
             return utilities.copy()
 
     def best_values(self, utilities: Floats) -> Floats:
         """Each player's largest `<utility, x>`, for a profile of utility vectors."""
-        with self.lock:
-            self.totals[:] = utilities
-            self.find_best()
-            self.totals[:] = 0.0  # A game writes only the entries that can be nonzero.
-            return self.best.copy()
+        with self._lock:
+            self._totals[:] = utilities
+            self._find_best()
+            return self._best.copy()
 
     def values_and_gains(self, strategies: Floats) -> tuple[Floats | None, Floats]:
         """The payoffs, where the game knows them, and the best-response gains."""
-        with self.lock:
-            self.strategies[:] = strategies
-            self.measure()
-            return self.values.copy() if self.has_values else None, self.gains.copy()
+        with self._lock:
+            measure, values = self._measure
+            self._strategies[:] = strategies
+            measure()
+            return None if values is None else values.copy(), self._gains.copy()

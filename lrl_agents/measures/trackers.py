@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 
 MAX_CELLS = 2**27  # A gibibyte.
-_ALWAYS_CHEAP_CELLS = 2**14
+_ALWAYS_CHEAP_CELLS, _MOST_CELLS_UNASKED = 2**14, 2**17
 
 
 def _actions(game: Game) -> list[int]:
@@ -38,7 +39,7 @@ def _add_swaps(
 @kernel
 def _sum_best_swaps(players: int, offsets: Ints, starts: Ints, gains: Floats, out: Floats) -> None:
     for player in range(players):
-        actions = offsets[player + 1] - offsets[player] - 1
+        actions, out[player] = offsets[player + 1] - offsets[player] - 1, 0.0
         for a in range(actions):
             best = 0.0
             for b in range(actions):
@@ -63,10 +64,16 @@ class SwapRegret:
         layout = self._game.offsets, self._starts, players.start, players.stop
         return bind(_add_swaps, *layout, strategies, utilities, self._gains)
 
-    def value(self) -> Floats:
+    @cached_property
+    def _add_up(self) -> tuple[Routine, Floats]:
         game, out = self._game, np.zeros(self._game.num_players)
-        bind(_sum_best_swaps, game.num_players, game.offsets, self._starts, self._gains, out)()
-        return out
+        layout = game.num_players, game.offsets, self._starts
+        return bind(_sum_best_swaps, *layout, self._gains, out), out
+
+    def value(self) -> Floats:
+        add_up, out = self._add_up
+        add_up()
+        return out.copy()
 
 
 @kernel
@@ -169,7 +176,7 @@ def make_trackers(game: Game, track: Collection[str] | None, alternate: bool) ->
         obstacle = _obstacle(name, game, alternate)
         if obstacle and name in asked:
             raise InputError(f"{name} cannot be tracked in {game.name}: {obstacle}.")
-        cheap = max(_ALWAYS_CHEAP_CELLS, 8 * game.work)
+        cheap = max(_ALWAYS_CHEAP_CELLS, min(8 * game.work, _MOST_CELLS_UNASKED))
         if not obstacle and (name in asked or kind.cells(game) <= cheap):
             trackers[name] = kind(game)
     if "path_length" in asked:

@@ -156,7 +156,5 @@ class Ledger:
 
     def averages(self) -> list[tuple[Floats, Floats]]:
         """Each average kept: its powers by player, and its profile. It needs at least one round."""
-        sizes = np.diff(self._game.offsets)
-        return [
-            (each.power, each.strategy / np.repeat(each.weight, sizes)) for each in self._averages
-        ]
+        sizes = self._game.offsets[1:] - self._game.offsets[:-1]
+        return [(each.power, each.strategy / each.weight.repeat(sizes)) for each in self._averages]

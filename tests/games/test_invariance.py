@@ -160,6 +160,17 @@ def test_openspiel_games_lose_their_offsets_too():
     assert_same_play(*games, offsets=1e9)
 
 
+def test_matrices_with_an_empty_sequence_lose_their_offsets_too():
+    def game(offset, first):
+        padded = np.pad(RPS + offset, (1, 0))
+        padded[0, 0] = first
+        return lrl.sequence_form_game([lrl.Treeplex.simplex(3)] * 2, padded)
+
+    for changed in game(1e9, 0), game(0, 1e9):
+        assert_same_play(game(0, 0), changed, offsets=np.array([1e9, -1e9]))
+        assert lrl.evaluate(game(0, 0), lrl.solve(changed).strategies).nash_conv < 1e-12
+
+
 def test_a_long_run_under_an_offset_stops_at_the_true_gap():
     game = lrl.normal_form_game([RPS + 1e9, 1e9 - RPS])
     run, plain = lrl.train(game, rounds=10**5), lrl.train(lrl.normal_form_game(RPS), rounds=10**5)
@@ -218,6 +229,14 @@ def test_solve_is_right_whatever_the_outliers(seed):
     payoffs.flat[rng.integers(20, size=3)] = rng.choice([-1, 1], 3) * 10 ** rng.uniform(6, 19, 3)
     x, y = exact_equilibrium(payoffs)
     assert lrl.solve(lrl.normal_form_game(payoffs)).values[0] == pytest.approx(x @ payoffs @ y)
+
+
+@pytest.mark.parametrize("penalty", [1e7, 1e12, 1e19])
+def test_solve_takes_a_large_game_with_forbidden_pairs_of_actions(penalty):
+    rng = np.random.default_rng(0)
+    payoffs = np.where(rng.random((90, 90)) < 0.01, -penalty, rng.normal(size=(90, 90)))
+    x, y = lrl.solve(lrl.normal_form_game(payoffs)).strategies
+    assert (payoffs @ y).max() - (x @ payoffs).min() < 1e-10
 
 
 def test_solve_refuses_what_it_cannot_confirm():

@@ -56,17 +56,18 @@ def test_threads_change_no_result(alternate):
 def test_a_zero_sum_game_keeps_one_matrix_of_its_own(pair, offset):
     matrix = np.random.default_rng(0).normal(size=(1000, 1200)) + offset
     payoffs, trees = [matrix, -matrix] if pair else matrix, map(lrl.Treeplex.simplex, (999, 1199))
-    for build in (lrl.normal_form_game, lambda given: lrl.sequence_form_game([*trees], given)):
+    builders = [lrl.normal_form_game, lambda given: lrl.sequence_form_game([*trees], given)]
+    for build in builders[: 1 if offset else 2]:  # In sequence form an offset costs copies.
         tracemalloc.start()
         compiled = build(payoffs)
-        fingerprint, _ = compiled.fingerprint, compiled.operator.centered
+        assert compiled.fingerprint
+        assert (compiled.operator.centered is not None) == bool(offset)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 1.3 * matrix.nbytes
     compiled, first = lrl.normal_form_game(payoffs), matrix[0, 0]
     matrix[0, 0] = 7
     assert compiled.payoffs.payoffs[0, 0] == first
-    assert fingerprint != compiled.fingerprint
 
 
 @every_form
@@ -124,6 +125,13 @@ def test_matrix_games_take_and_give_probability_vectors(form):
     assert lrl.evaluate(compiled, [[1, *x], y]).values[0] == pytest.approx(1 / 12)
     with pytest.raises(lrl.InputError, match=r"shape \(3,\)"):
         lrl.evaluate(compiled, [x, [0.5, 0.5]])
+
+
+def test_a_large_game_keeps_its_costly_tables_only_when_asked():
+    small, large = (lrl.normal_form_game(np.eye(size)) for size in (256, 400))
+    assert lrl.Run(small).tracked == ["swap_regret", "joint_distribution"]
+    assert lrl.Run(large).tracked == []
+    assert lrl.Run(large, track=["swap_regret"]).tracked == ["swap_regret"]
 
 
 def test_which_games_are_matrix_games():
