@@ -5,6 +5,7 @@ import difflib
 import math
 import numbers
 import sys
+import traceback
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,8 +28,11 @@ class ConvergenceError(LrlError, ArithmeticError):
 
 
 def cause_of(error: BaseException) -> str:
-    """A failure on one line, with its notes. Others' exceptions keep their type's name."""
-    cause = str(error) if isinstance(error, LrlError) else repr(error)
+    """A failure on one line, with its notes. Others' exceptions keep their type and line."""
+    cause = str(error)
+    if not isinstance(error, LrlError):
+        last = traceback.extract_tb(error.__traceback__)[-1:]
+        cause = repr(error) + "".join(f" at {each.filename}:{each.lineno}." for each in last)
     return " ".join([cause, *getattr(error, "__notes__", ())])
 
 

@@ -19,12 +19,8 @@ _mark_after = cache(next_mark)
 
 def history_of(rows: Sequence[Mapping[str, Any]]) -> History:
     """A column that some rows lack, such as those of an earlier version, is NaN there."""
-    blanks = {
-        name: np.full(np.shape(value), math.nan)
-        for row in rows
-        for name, value in row.items()
-        if value is not None
-    }
+    examples = {name: value for row in rows for name, value in row.items() if value is not None}
+    blanks = {name: np.full(np.shape(value), math.nan) for name, value in examples.items()}
     return History(
         [
             {name: blank if row.get(name) is None else row[name] for name, blank in blanks.items()}
@@ -46,9 +42,13 @@ class Marks:
         """The rounds of the last mark that was added, and of the next."""
 
     def start_with(self, rows: Sequence[Row]) -> None:
-        """Go on from a saved history. Its last row may be there only for the round of the save."""
-        last = int(rows[-1]["rounds"]) if rows else 0
-        self.rows, self.due = list(rows if mark_from(last) == last else rows[:-1]), next_mark(last)
+        """Go on from a saved history. Its last row stays if it is a mark's, and has no gaps."""
+        self.rows, last = list(rows), int(rows[-1]["rounds"]) if rows else 0
+        self.due = mark_from(last)
+        if rows and (self.due > last or any(np.isnan(each).any() for each in rows[-1].values())):
+            self.rows.pop()
+        else:
+            self.due = next_mark(last)
         self.latest = int(self.rows[-1]["rounds"]) if self.rows else 0
 
     def add(self, seconds: float, standing: Callable[[], Standing]) -> None:

@@ -62,11 +62,11 @@ def as_saved(run: Results, source: Engine | Archive) -> SavedRun:
         source.lenient = lenient
 
 
-def _readable_policy(run: Results) -> bytes:
+def _readable_policy(run: Results, outcome: object) -> bytes:
     head = {"game": run.game.name, "fingerprint": run.game.fingerprint, "rounds": run.rounds}
     if not isinstance(run.game, FiniteGame):
         strategies = {"average": run.average_strategies(), "current": run.current_strategies()}
-        return json_bytes(head | strategies | {"outcome": run.outcome}, indent=2)
+        return json_bytes(head | strategies | {"outcome": outcome}, indent=2)
     # A line for each infoset, so that it can be read, searched and compared.
     encode = json.JSONEncoder(ensure_ascii=False).encode
     fields = [f"{encode(key)}: {encode(value)}" for key, value in head.items()]
@@ -87,16 +87,14 @@ class RunWriter:
 
     def save(self, saved: SavedRun) -> None:
         folder, frozen = self.folder, Results(Archive(self._game, saved), saved.facts["alternate"])
-        copies = {
-            "history.csv": csv_bytes(frozen.history.rows()),
-            "policy.json": _readable_policy(frozen),
-        }
         try:
             run_files.adopt_files(folder)
             saved.write(folder, self._packed, self._checksums.add)
             folder.remove(REPORT)  # Better missing than from another round.
             run_files.remove_unused(folder)
-            folder.write(REPORT, copies)
+            history = csv_bytes(frozen.history.rows())
+            policy = _readable_policy(frozen, saved.facts["results"]["outcome"])
+            folder.write(REPORT, {"history.csv": history, "policy.json": policy})
         except OSError as error:
             error.add_note(
                 f"Saving to {folder.path} failed; its last checkpoint, if any, is whole."

@@ -31,7 +31,7 @@ def test_one_agent_that_fails_does_not_end_a_comparison(tmp_path, caplog):
     comparison = lrl.compare(game("kuhn_poker"), [Tiring, "omwu"], 20)
     failed, finished = comparison.rows()
     assert (failed["rounds"], finished["rounds"], finished["error"]) == (7, 20, None)
-    assert "ZeroDivisionError" in failed["error"]
+    assert f"ZeroDivisionError() at {__file__}:" in failed["error"]
     assert list(comparison.failures) == ["Tiring"]
     assert "Tiring failed" in caplog.text
     comparison.save(tmp_path)

@@ -28,7 +28,7 @@ class Fuse:
 
 def assert_same(run, other):
     np.testing.assert_equal(run.state.snapshot(), other.state.snapshot())
-    np.testing.assert_equal(run.history["regret"], other.history["regret"])
+    np.testing.assert_equal(dict(run.history, seconds=0), dict(other.history, seconds=0))
 
 
 @pytest.mark.parametrize("alternate", [False, True])

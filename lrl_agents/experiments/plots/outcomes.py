@@ -58,7 +58,8 @@ def _draw_flows(game: Routing, outcome: dict[str, Any], axes: Any) -> None:
             axes.update_datalim([middle])
     axes.scatter(*np.array(list(places.values())).T, s=8, color="0.3", alpha=float(not labelled))
     for node, place in places.items() if labelled else ():
-        axes.text(*place, plot_text(node, 12), ha="center", va="center", weight="bold")
+        weight = "bold" if str(node).isascii() else "normal"  # Other fonts may have no bold.
+        axes.text(*place, plot_text(node, 12), ha="center", va="center", weight=weight)
     axes.set_title(f"Total flow by edge; total delay {outcome['total_delay']:.4g}")
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
