@@ -13,7 +13,7 @@ from lrl_agents.play.saving import load_run
 from lrl_agents.storage import format1
 from lrl_agents.storage.run_files import FORMAT
 
-FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("format*/*/run.json"))
+FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("format?/*/run.json"))
 MEASURES = ["regret", "cce_gap", "nash_conv", "current_nash_conv", "values", "mean_payoff"]
 MEASURES += ["rounds", "swap_regret", "ce_gap", "path_length"]
 every_fixture = pytest.mark.parametrize(
@@ -79,3 +79,18 @@ def test_a_format_1_seats_arrays_are_migrated(monkeypatch):
     run = load_run(Path(__file__).with_name("format1") / "uniform")
     with pytest.raises(lrl.InputError, match="differs in"):
         run.advance(1)
+
+
+@pytest.mark.parametrize("name", ["late-average", "no-rounds", "python-learner"])
+def test_rarer_runs_of_version_0_1_open_and_can_be_saved_again(name, tmp_path):
+    folder = Path(__file__).with_name("format1-rare") / name
+    load_run(folder).save(tmp_path)
+    run, results = load_run(tmp_path), read(folder / "run.json")["results"]
+    assert_matches(run, results, read(folder / "policy.json")["average"], 1e-12)
+    measured = lrl.evaluate(run.game, run.average_policy())
+    assert measured.nash_conv == pytest.approx(results["nash_conv"], abs=1e-12)
+    if name == "python-learner":
+        with pytest.raises(lrl.InputError, match="Python code"):
+            run.advance(1)
+    else:
+        assert run.advance(1).history["rounds"][-1] == results["rounds"] + 1
