@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,9 @@ class Agent(EpisodePlayer):
     @cached_property
     def _rehearsal(self) -> Referee:
         return Referee(GameSource(self.game))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_rehearsal"}
 
     def _observation_key(self, observation: Observation) -> Hashable:
         observer = self._rehearsal.observer

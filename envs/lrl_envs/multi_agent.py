@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
+from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.interop.loading import GameLike
 from lrl_envs.games import GameSource, agent_names
@@ -15,7 +16,7 @@ from lrl_envs.referee import RENDER_MODES, Referee
 EPISODE_OVER = "No episode is in progress. Call reset()."
 
 
-class _Seats:
+class _Seats(CopiedWhole):
     """What the two interfaces share. See `Referee` for `illegal`, and `Observer` for `recall`."""
 
     metadata: ClassVar[dict[str, Any]] = {"name": "lrl_openspiel_v0", "render_modes": RENDER_MODES}
@@ -29,13 +30,18 @@ class _Seats:
         render_mode: str | None = None,
     ) -> None:
         source = GameSource(game)
-        self.game, self.render_mode = source.openspiel, render_mode
+        self.render_mode = render_mode
         self._referee = Referee(source, illegal=illegal, recall=recall, render_mode=render_mode)
         self.possible_agents = names = agent_names(self.game.num_players())
         self.agents: list[str] = []
         self.observation_spaces = {name: self._referee.observer.space() for name in names}
         actions = self.game.num_distinct_actions()
         self.action_spaces: dict[str, Any] = {name: spaces.Discrete(actions) for name in names}
+
+    @property
+    def game(self) -> Any:
+        """The `pyspiel.Game`."""
+        return self._referee.game
 
     @property
     def openspiel_state(self) -> Any:
@@ -53,7 +59,7 @@ class _Seats:
     def action_space(self, agent: str) -> spaces.Discrete:
         return self.action_spaces[agent]
 
-    def render(self) -> str | None:
+    def render(self) -> Any:
         return self._referee.render()
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """What a player observes: the game's own tensor, then what that tensor may have forgotten."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from lrl_agents.errors import InputError, flag
-from lrl_envs.games import GameSource
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
+from lrl_agents.interop.openspiel.strings import title
+from lrl_envs.games import GameSource, check_entries
 
 Observation = dict[str, NDArray[Any]]
 """`observation` is a vector of float32, and `action_mask` one of int8."""
@@ -18,6 +22,26 @@ _MOST_RECALLED = 2**18
 # Its information state strings count everyone's moves, which its tensors leave out.
 _COUNTS_MOVES = "dark_hex"
 _LARGEST = np.finfo(np.float32).max
+
+
+def _information_state(state: Any, player: int) -> Sequence[float]:
+    return state.information_state_tensor(player)
+
+
+def _observation(state: Any, player: int) -> Sequence[float]:
+    return state.observation_tensor(player)
+
+
+def _nothing(state: Any, player: int) -> Sequence[float]:
+    return ()
+
+
+def _one_hot(game: FiniteGame, size: int, state: Any, player: int) -> NDArray[np.float32]:
+    vector = np.zeros(size, np.float32)
+    to_move = state.current_player() == player or state.is_simultaneous_node()
+    if to_move and state.legal_actions(player):
+        vector[game.openspiel.locate(state, player)] = 1
+    return vector
 
 
 class Observer:
@@ -40,21 +64,23 @@ class Observer:
         self._tensor: Callable[[Any, int], Any]
         if kind.provides_information_state_tensor:
             self.tensor_size = game.information_state_tensor_size()
-            self._tensor = lambda state, player: state.information_state_tensor(player)
+            self._tensor = _information_state
         elif kind.provides_observation_tensor:
-            self.tensor_size = game.observation_tensor_size()
-            self._tensor = lambda state, player: state.observation_tensor(player)
+            self.tensor_size, self._tensor = game.observation_tensor_size(), _observation
         elif self._public and recall:
-            self.tensor_size, self._tensor = 0, lambda state, player: ()
+            self.tensor_size, self._tensor = 0, _nothing
         else:
             try:
-                self._view = source.compiled.openspiel
+                infosets = source.compiled.openspiel.infosets
             except InputError as error:
                 raise InputError(
-                    f"{game} has no tensors to observe, and cannot be compiled instead. {error}"
+                    f"{title(game)} has no tensors to observe, and cannot be compiled instead. "
+                    f"{error}"
                 ) from None
-            self.tensor_size = max(len(infosets.keys) for infosets in self._view.infosets)
-            self._tensor, self.has_information_state = self._one_hot, True
+            self.tensor_size = max(len(each.keys) for each in infosets)
+            self._tensor = partial(_one_hot, source.compiled, self.tensor_size)
+            self.has_information_state = True
+        check_entries(game, self.tensor_size, "an observation")
         self._counts_moves = recall and kind.short_name == _COUNTS_MOVES
         self.present_size = self.tensor_size + self._counts_moves
         """How many entries come before the recalled moves."""
@@ -68,7 +94,7 @@ class Observer:
         self._recalled = moves * self._slot if recall else 0
         if not 0 <= self._recalled <= _MOST_RECALLED:
             raise InputError(
-                f"Episodes of {game} are too long for an observation to recall in full. "
+                f"Episodes of {title(game)} are too long for an observation to recall in full. "
                 "Pass recall=False for the game's own tensor alone."
             )
         self.size = self.present_size + self._recalled
@@ -86,22 +112,20 @@ class Observer:
         self._memory = np.zeros((rows, self._recalled), np.float32)
         self._filled = [0] * rows
 
-    def _one_hot(self, state: Any, player: int) -> NDArray[np.float32]:
-        vector = np.zeros(self.tensor_size, np.float32)
-        to_move = state.current_player() == player or state.is_simultaneous_node()
-        if to_move and state.legal_actions(player):
-            vector[self._view.locate(state, player)] = 1
-        return vector
+    def hear(self, state: Any, mover: int, move: Sequence[int]) -> None:
+        """Note that `mover`, who may be chance or everyone, is about to make `move` at `state`."""
+        for player, action in enumerate(move) if mover == SIMULTANEOUS else [(mover, move[0])]:
+            if action != NO_ACTION:
+                self._remember(state, player, action)
 
-    def remember(self, state: Any, player: int, action: int) -> None:
-        """Note that `player`, who may be chance, is about to play `action` at `state`."""
+    def _remember(self, state: Any, player: int, action: int) -> None:
         row = 0 if self._public else player
         if row < 0 or not self._recall:
             return
         at = self._filled[row]
         if at == self._recalled:
             raise InputError(
-                f"{self._game} has run longer than its max_game_length, so an observation "
+                f"{title(self._game)} has run longer than its max_game_length, so an observation "
                 "cannot recall all of it. Pass recall=False for the game's own tensor alone."
             )
         self._memory[row, at] = (action + 1) * self._move_unit

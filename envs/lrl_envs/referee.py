@@ -1,22 +1,32 @@
 """Runs the episodes of an OpenSpiel game for every environment: chance, legality and rewards."""
 
+import copy
 import operator
 import random
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pyspiel
 
 from lrl_agents._support.text import printable
-from lrl_agents.adapters.sampling import draw, random_stream
+from lrl_agents.adapters.sampling import Stream, draw, random_stream
 from lrl_agents.errors import InputError, unknown_name
-from lrl_agents.interop.openspiel.moves import CHANCE, NO_ACTION, SIMULTANEOUS, stuck
+from lrl_agents.interop.openspiel.failures import GameCode, quietly
+from lrl_agents.interop.openspiel.moves import (
+    CHANCE,
+    NO_ACTION,
+    SIMULTANEOUS,
+    listed_outcomes,
+    stuck,
+)
+from lrl_agents.interop.openspiel.strings import title
 from lrl_envs.games import GameSource
 from lrl_envs.observations import Observation, Observer
+from lrl_envs.rendering import frame
 
-RENDER_MODES = ["ansi", "human"]
+RENDER_MODES = ["ansi", "human", "rgb_array"]
 
 
 def _checked(kind: str, value: Any, choices: Sequence[str]) -> Any:
@@ -41,12 +51,13 @@ class Referee:
         render_mode: str | None = None,
     ) -> None:
         self.source, self.game = source, source.openspiel
+        self._game_code = GameCode(self.game)
         self.players = range(self.game.num_players())
         _checked("rule for illegal actions", illegal, ("forfeit", "raise"))
         self._forfeits = illegal == "forfeit"
         self._render_mode = render_mode and _checked("render mode", render_mode, RENDER_MODES)
         self._recall = recall
-        self._chance = random.Random()
+        self.chance: Stream = random.Random()
         self.listeners: list[Callable[[Any, int, Sequence[int]], None]] = []
         """Each is told the state, who is to move there, and the move, before it is made."""
         self.state: Any = None
@@ -58,31 +69,37 @@ class Referee:
     @cached_property
     def observer(self) -> Observer:
         """Ask for it before `reset`. A table of bots and policies never does."""
-        observer = Observer(self.source, self._recall)
-
-        def remember(state: Any, mover: int, move: Sequence[int]) -> None:
-            for player, action in enumerate(move) if mover == SIMULTANEOUS else [(mover, move[0])]:
-                if action != NO_ACTION:
-                    observer.remember(state, player, action)
-
-        self.listeners.append(remember)
+        with self._game_code, quietly():
+            observer = Observer(self.source, self._recall)
+        self.listeners.append(observer.hear)
         return observer
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        if self.state is not None and copy.deepcopy(self.source, memo).openspiel is self.game:
+            memo[id(self.state)] = self.state.clone()
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def reset(self, seed: int | None = None) -> None:
         """Start an episode. Without a seed, chance goes on from where it was."""
         if seed is not None:
-            self._chance = random_stream(seed, "chance")
-            if self.game.get_type().chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
-                warnings.warn(
-                    f"{self.game} draws its own chance moves, so this seed does not fix them. "
-                    "Set the game's own seed parameter.",
-                    stacklevel=3,
-                )
+            self.seed(seed)
         self._begin()
         self._run_to_decision()
 
+    def seed(self, seed: int) -> None:
+        self.chance = random_stream(seed, "chance")
+        if self.game.get_type().chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
+            warnings.warn(
+                f"{title(self.game)} draws its own chance moves, so this seed does not fix them. "
+                "Set the game's own seed parameter.",
+                stacklevel=4,
+            )
+
     def _begin(self) -> None:
-        self.state, self.offenders = self.game.new_initial_state(), []
+        with self._game_code:
+            self.state, self.offenders = self.game.new_initial_state(), []
         self._paid = [0.0] * len(self.players)
         if "observer" in vars(self):
             self.observer.forget()
@@ -90,21 +107,24 @@ class Referee:
     def _apply(self, mover: int, move: Sequence[int]) -> None:
         for listener in self.listeners:
             listener(self.state, mover, move)
-        if mover == SIMULTANEOUS:
-            self.state.apply_actions(move)
-        else:
-            self.state.apply_action(move[0])
+        with self._game_code:
+            if mover == SIMULTANEOUS:
+                self.state.apply_actions(move)
+            else:
+                self.state.apply_action(move[0])
 
     def _run_to_decision(self) -> None:
         state = self.state
         while (mover := state.current_player()) == CHANCE:
-            outcomes, probabilities = zip(*state.chance_outcomes(), strict=True)
-            self._apply(CHANCE, [outcomes[draw(self._chance, probabilities)]])
+            with self._game_code:
+                outcomes, probabilities = zip(*listed_outcomes(state), strict=True)
+            self._apply(CHANCE, [outcomes[draw(self.chance, probabilities)]])
         if state.is_terminal():
             self.legal = {}
             return
         movers = self.players if mover == SIMULTANEOUS else [mover]
-        self.legal = {player: legal for player in movers if (legal := state.legal_actions(player))}
+        with self._game_code:
+            self.legal = {each: legal for each in movers if (legal := state.legal_actions(each))}
         if not self.legal:
             raise stuck(self.game, state)
 
@@ -175,18 +195,21 @@ class Referee:
 
     def observe(self, player: int) -> Observation:
         self.require_episode()
-        return self.observer.observe(self.state, player, self.legal.get(player, ()))
+        with self._game_code:
+            return self.observer.observe(self.state, player, self.legal.get(player, ()))
 
     def info(self, player: int) -> dict[str, Any]:
         return {"illegal_action": True} if player in self.offenders else {}
 
-    def render(self) -> str | None:
-        """The whole state, hidden cards included: returned for "ansi", printed for "human"."""
+    def render(self) -> Any:
+        """The whole state, hidden cards included: as text, as a picture of that, or printed."""
         if self._render_mode is None:
-            raise InputError("To render, make the environment with render_mode='ansi' or 'human'.")
+            raise InputError(f"To render, make the environment with a render_mode: {RENDER_MODES}.")
         self.require_episode()
         text = "\n".join(map(printable, str(self.state).splitlines()))
         if self._render_mode == "ansi":
             return text
+        if self._render_mode == "rgb_array":
+            return frame(text)
         print(text)
         return None

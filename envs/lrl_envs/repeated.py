@@ -1,6 +1,7 @@
 """The repeated game as a PettingZoo environment: a step is one round of the library's loop."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from pettingzoo import ParallelEnv
 
 from lrl_agents._runtime import Routine, chain
 from lrl_agents._support.arrays import Floats
+from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.base import BoundLearner
@@ -56,13 +58,14 @@ class _Caller(BoundLearner):
 
     def __init__(self, strategy_set: StrategySet) -> None:
         super().__init__(strategy_set, strategy_set.center())
+        self.rebuild = partial(_Caller, strategy_set)
 
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         self.utility = utility
         return chain([])
 
 
-class RepeatedGame(ParallelEnv):
+class RepeatedGame(CopiedWhole, ParallelEnv):
     """An action is a strategy, and an observation is that player's own utility vector.
 
     The reward is the round's payoff; in a game that supplies only gradients, `<utility, strategy>`.
@@ -85,8 +88,22 @@ class RepeatedGame(ParallelEnv):
         self.observation_spaces = {
             name: spaces.Box(-np.inf, np.inf, (each.dimension,), np.float64) for name, each in sets
         }
+        self._bind()
+
+    def _bind(self) -> None:
         self._profile, self._payoffs = self.game.new_profile(), np.zeros(self.game.num_players)
         self._find_payoffs = self.game.bind_payoffs(self._profile, self._payoffs, self.game.players)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_find_payoffs": None}  # Machine code points into this one's arrays.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._bind()
+
+    @property
+    def _callers(self) -> dict[str, Any]:
+        return dict(zip(self.possible_agents, self.run.learners, strict=True))
 
     def observation_space(self, agent: str) -> spaces.Box:
         return self.observation_spaces[agent]
@@ -99,9 +116,6 @@ class RepeatedGame(ParallelEnv):
     ) -> tuple[dict[str, Floats], dict[str, dict[str, Any]]]:
         """Nothing here is random, so `seed` has no effect."""
         self.run = Run(self.game, _Caller)
-        self._callers: dict[str, Any] = dict(
-            zip(self.possible_agents, self.run.learners, strict=True)
-        )
         self.agents = list(self.possible_agents)
         return self._utilities(), {name: {} for name in self.agents}
 

@@ -73,7 +73,9 @@ def play_episodes(
     seated = one_for_each(referee.players, agents)
     table = Table(referee, seated, flag("is_evaluation", is_evaluation))
     returns = np.empty((episodes, len(seated)))
+    if seed is not None:
+        table.seed(seed)
     for episode in range(episodes):
-        table.reset(None if episode else seed)
+        table.reset()
         returns[episode] = referee.returns()
     return Returns(returns, confidence, [seat.agent for seat in table.seats.values()])

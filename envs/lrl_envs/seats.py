@@ -1,6 +1,7 @@
 """Seats any kind of agent at a referee's game, behind one interface."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pyspiel
@@ -10,7 +11,9 @@ from open_spiel.python.rl_environment import StepType, TimeStep
 
 from lrl_agents.adapters.bot import Bot
 from lrl_agents.adapters.episode_player import EpisodePlayer, policy_of
+from lrl_agents.adapters.sampling import Stream
 from lrl_agents.errors import InputError
+from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.forms import GameCheck
 from lrl_agents.interop.openspiel.moves import SIMULTANEOUS
@@ -21,6 +24,7 @@ from lrl_agents.play.run import Run
 from lrl_agents.play.seats import Seating, label_of
 from lrl_envs.agent import Agent
 from lrl_envs.referee import Referee
+from lrl_envs.time_steps import TimeStepObserver
 
 
 class _Seat:
@@ -68,41 +72,54 @@ class _AgentSeat(_Seat):
     def begin(self) -> None:
         if isinstance(self.agent, EpisodePlayer):
             self.agent.restart()
+            self._token = self.agent.host = object()
 
     def _step(self, done: bool) -> Any:
         seen = self._referee.observe(self._player), self._referee.collect(self._player), done
         return self.agent.step(*seen, is_evaluation=self._evaluating)
 
+    def _step_in_own_episode(self, done: bool) -> Any:
+        if isinstance(self.agent, EpisodePlayer) and self.agent.host is not self._token:
+            raise InputError(
+                f"The agent in seat {self._player} has left this episode for another. Give each "
+                "environment an agent of its own, such as copy.deepcopy(agent)."
+            )
+        return self._step(done)
+
     def act(self) -> Any:
-        return self._step(False)
+        return self._step_in_own_episode(False)
 
     def end(self) -> None:
-        self._step(True)
+        self._step_in_own_episode(True)
 
 
 class _OpenSpielAgentSeat(_AgentSeat):
-    """Shows an `rl_agent` the time steps of `rl_environment`, with only its own entries filled."""
+    """Shows an `rl_agent` a time step at each of its turns and at the end.
+
+    Its first turn is `FIRST`, which has no rewards. Those so far come with its next step.
+    """
 
     def _prepare(self) -> None:
-        self._informed = self._referee.game.get_type().provides_information_state_tensor
-        if not (self._informed or self._referee.game.get_type().provides_observation_tensor):
-            raise InputError(f"{self._referee.game} has no tensors to show an OpenSpiel agent.")
+        only = self._player if isinstance(self.agent, EpisodePlayer) else None
+        self._observer = TimeStepObserver(self._referee, only)
+        self._awaits_reward = False
 
-    def _own(self, value: Any, blank: Any) -> list[Any]:
-        return [value if each == self._player else blank for each in self._referee.players]
+    def begin(self) -> None:
+        super().begin()
+        self._is_first, self._paid = True, [0.0] * len(self._referee.players)
 
     def _step(self, done: bool) -> Any:
-        referee, player, state = self._referee, self._player, self._referee.state
-        tensor = state.information_state_tensor if self._informed else state.observation_tensor
-        observations = {
-            "info_state": self._own(tensor(player), []),
-            "legal_actions": self._own(referee.legal.get(player, []), []),
-            "current_player": state.current_player(),
-            "serialized_state": [],
-        }
-        rewards = self._own(referee.collect(player), 0.0)
-        discounts = [float(not done)] * len(rewards)
-        step = TimeStep(observations, rewards, discounts, StepType.LAST if done else StepType.MID)
+        seen, players = self._observer.observations(), len(self._paid)
+        if self._is_first and not done:
+            # After an episode that was cut short, OpenSpiel's learners read a reward regardless.
+            blank = [0.0] * players if self._awaits_reward else None
+            step = TimeStep(seen, blank, blank, StepType.FIRST)
+        else:
+            before, self._paid = self._paid, self._referee.returns()
+            rewards = [now - then for now, then in zip(self._paid, before, strict=True)]
+            kind = StepType.LAST if done else StepType.MID
+            step = TimeStep(seen, rewards, [float(not done)] * players, kind)
+        self._is_first, self._awaits_reward = False, not done
         output = self.agent.step(step, is_evaluation=self._evaluating)
         return None if done else output.action
 
@@ -135,60 +152,78 @@ class Table:
 
     def __init__(self, referee: Referee, agents: dict[int, Any], evaluating: bool = False) -> None:
         self._referee, self._evaluating = referee, evaluating
-        self._makers = {player: self._maker(agent, player) for player, agent in agents.items()}
-        self._seat(None)
+        self._makers: dict[int, Callable[[int | None], Any]] = {}
+        """For the agents that the table makes itself, a function from a seed to a new one."""
+        self._stream: Stream | None = None
+        self.seats: dict[int, _Seat] = {}
+        for player, agent in agents.items():
+            if make := self._maker(agent, player):
+                self._makers[player], agent = make, make(None)
+            else:
+                _check_seat(agent, player, referee.game)
+            self._seat(agent, player)
         referee.listeners.append(self._tell)
 
-    def _maker(self, agent: Any, player: int) -> Callable[[int | None], Any]:
-        """A function from a seed to the agent, ready to play."""
+    def _maker(self, agent: Any, player: int) -> Callable[[int | None], Any] | None:
         game = self._referee.game
         if isinstance(agent, str) and agent.strip().lower() == "uniform":
             agent = openspiel_policy.UniformRandomPolicy(game)  # This needs no compiled game.
         elif isinstance(agent, str):
-            compiled, spec = self._referee.source.compiled, agent
-            learner = Seating(compiled).seat(for_episodes(spec), player).learner
+            compiled = self._referee.source.compiled
+            learner = Seating(compiled).seat(for_episodes(agent), player).learner
             if not isinstance(learner, FixedStrategy):
-                return lambda seed: Agent(compiled, player, spec, seed)
+                return partial(Agent, compiled, player, agent)
             agent = TreeplexPolicy.of_player(compiled, player, learner.behavior())
-        if isinstance(agent, Run) or is_policy(agent):
-            policy = policy_of(agent)
-            if isinstance(getattr(policy, "game", None), pyspiel.Game):
-                GameCheck(policy.game)(game)
-            return lambda seed: Bot(policy, player, seed)
-        _check_seat(agent, player, game)
-        return lambda seed: agent
+        if not (isinstance(agent, Run) or is_policy(agent)):
+            return None
+        policy = policy_of(agent)
+        if isinstance(getattr(policy, "game", None), pyspiel.Game):
+            GameCheck(policy.game)(game)
+        return partial(Bot, policy, player)
 
-    def _seat(self, seed: int | None) -> None:
-        self.seats: dict[int, _Seat] = {}
-        for player, make in self._makers.items():
-            agent = make(seed)
-            kind: type[_Seat]
-            if isinstance(agent, pyspiel.Bot):
-                kind = _BotSeat
-            elif isinstance(agent, rl_agent.AbstractAgent):
-                kind = _OpenSpielAgentSeat
-            elif hasattr(agent, "step") and not isinstance(agent, type):
-                kind = _AgentSeat
-            elif callable(agent) and not isinstance(agent, type):
-                kind = _Seat
-            else:
-                raise InputError(
-                    f"{label_of(agent)} cannot take a seat. Give a spec such as 'uniform', a run, "
-                    "a policy, a bot, an agent, or a function from an observation to an action."
-                )
-            self.seats[player] = kind(agent, player, self._referee, self._evaluating)
+    def _seat(self, agent: Any, player: int) -> None:
+        if self._evaluating and isinstance(agent, EpisodePlayer):
+            agent.require_training()
+        make_copyable(agent)
+        kind: type[_Seat]
+        if isinstance(agent, pyspiel.Bot):
+            kind = _BotSeat
+        elif isinstance(agent, rl_agent.AbstractAgent):
+            kind = _OpenSpielAgentSeat
+        elif hasattr(agent, "step") and not isinstance(agent, type):
+            kind = _AgentSeat
+        elif callable(agent) and not isinstance(agent, type):
+            kind = _Seat
+        else:
+            raise InputError(
+                f"{label_of(agent)} cannot take a seat. Give a spec such as 'uniform', a run, "
+                "a policy, a bot, an agent, or a function from an observation to an action."
+            )
+        self.seats[player] = kind(agent, player, self._referee, self._evaluating)
 
     def _tell(self, state: Any, mover: int, move: Sequence[int]) -> None:
         for seat in self.seats.values():
             seat.hear(state, mover, move)
 
-    def reset(self, seed: int | None = None) -> None:
-        """Start an episode. A seed also starts afresh the agents that the table made itself."""
-        if seed is not None:
-            self._seat(seed)
+    def seed(self, seed: int) -> None:
+        """Seed chance, and start afresh the agents that the table made itself."""
+        self._referee.seed(seed)
+        self._stream = None
+        for player, make in self._makers.items():
+            self._seat(make(seed), player)
+
+    def draw_from(self, stream: Stream) -> None:
+        """Take from `stream` every random choice that `seed` would fix."""
+        if stream is not self._stream:
+            self._stream = self._referee.chance = stream
+            for player in self._makers:
+                self.seats[player].agent.stream = stream
+
+    def reset(self) -> None:
+        """Start an episode."""
         for seat in self.seats.values():
             seat.begin()
-        self._referee.reset(seed)
+        self._referee.reset()
         self._play_on()
 
     def play(self, actions: dict[int, Any]) -> None:

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.errors import InputError
 from lrl_agents.interop.loading import GameLike
@@ -19,7 +20,7 @@ from lrl_envs.seats import Table, one_for_each
 GYMNASIUM_ID = "lrl_envs/SingleAgent-v0"
 
 
-class SingleAgentEnv(gymnasium.Env[Observation, Any]):
+class SingleAgentEnv(CopiedWhole, gymnasium.Env[Observation, Any]):
     """The caller plays `player_id`, and `opponents` fill the other seats in order.
 
     See `Table` for the kinds of opponent, `Referee` for `illegal` and `Observer` for `recall`.
@@ -41,14 +42,19 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         render_mode: str | None = None,
     ) -> None:
         source = GameSource(game)
-        self.game, self.render_mode = source.openspiel, render_mode
-        self.player_id = seat_number(player_id, self.game.num_players())
+        self.render_mode = render_mode
+        self.player_id = seat_number(player_id, source.openspiel.num_players())
         self._referee = Referee(source, illegal=illegal, recall=recall, render_mode=render_mode)
         self.observation_space = self._referee.observer.space()
         self.action_space = gymnasium.spaces.Discrete(self.game.num_distinct_actions())
         others = [player for player in self._referee.players if player != self.player_id]
         self._table = Table(self._referee, one_for_each(others, opponents))
         self._live = False
+
+    @property
+    def game(self) -> Any:
+        """The `pyspiel.Game`."""
+        return self._referee.game
 
     @property
     def openspiel_state(self) -> Any:
@@ -63,7 +69,10 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self._table.reset(seed)
+        if seed is not None:
+            self._table.seed(seed)
+        self._table.draw_from(self.np_random)
+        self._table.reset()
         self._live = True
         return self._referee.observe(self.player_id), {}
 
@@ -73,6 +82,7 @@ class SingleAgentEnv(gymnasium.Env[Observation, Any]):
         referee, player = self._referee, self.player_id
         if referee.legal:
             referee.allows(player, action)  # Any error comes before an opponent has acted.
+            self._table.draw_from(self.np_random)
             self._table.play({player: action})
         self._live = bool(referee.legal)
         reward = referee.collect(player)

@@ -1,17 +1,20 @@
 """`Bot`: a policy as a `pyspiel.Bot`."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import pyspiel
 
+from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.episode_player import policy_of
-from lrl_agents.adapters.sampling import draw, random_stream, seat_number
+from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
 from lrl_agents.errors import InputError, whole_number
+from lrl_agents.interop.openspiel.copying import blank_bot, make_copyable
 from lrl_agents.interop.openspiel.moves import NO_ACTION
 from lrl_agents.interop.openspiel.policy import policy_reader
 
 
-class Bot(pyspiel.Bot):
+class Bot(CopiedWhole, pyspiel.Bot):
     """Samples one player's moves from any OpenSpiel policy, or from a run's average policy."""
 
     def __init__(self, policy: Any, player_id: int, seed: int | None = None) -> None:
@@ -21,7 +24,23 @@ class Bot(pyspiel.Bot):
         self._player = whole_number("player_id", player_id)
         if isinstance(game := getattr(self.policy, "game", None), pyspiel.Game):
             seat_number(player_id, game.num_players())
-        self._stream = random_stream(seed, f"bot {self._player}")
+        make_copyable(self.policy)
+        self.stream: Stream = random_stream(seed, f"bot {self._player}")
+        """Where its random choices come from."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attributes = {name: value for name, value in vars(self).items() if name != "_read"}
+        return blank_bot, (type(self),), attributes
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        self._read = policy_reader(self.policy)
+
+    def is_clonable(self) -> bool:
+        return True
+
+    def clone(self) -> Self:
+        return copy.deepcopy(self)
 
     def player_id(self) -> int:
         return self._player
@@ -51,7 +70,7 @@ class Bot(pyspiel.Bot):
         row = self.get_policy(state)
         if not row:
             return row, NO_ACTION
-        return row, row[draw(self._stream, [probability for _, probability in row])][0]
+        return row, row[draw(self.stream, [probability for _, probability in row])][0]
 
     def step(self, state: Any) -> int:
         return self.step_with_policy(state)[1]

@@ -6,23 +6,30 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from lrl_agents._support.arrays import Floats
+from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.recognition import Recognizer
-from lrl_agents.adapters.sampling import draw, random_stream, seat_number
+from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.finite import finite
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
+from lrl_agents.interop.openspiel.view import Infosets
 from lrl_agents.learners.episodes import EpisodeLearner, for_episodes
+from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike, Seating
 
 
 def policy_of(source: Any) -> Any:
     """A run's average policy, or else `source` itself."""
-    return source.average_policy() if isinstance(source, Run) else source
+    if not isinstance(source, Run):
+        return source
+    if not (source.rounds or all(isinstance(each, FixedStrategy) for each in source.learners)):
+        raise InputError("This run has played no rounds. Train it first, with run.advance(rounds).")
+    return source.average_policy()
 
 
-class EpisodePlayer(ABC):
+class EpisodePlayer(CopiedWhole, ABC):
     """Turns observations into an `EpisodeLearner`'s infosets, and its strategy into actions.
 
     `agent` is whatever a seat of `train` takes. `start` is a run or a policy to begin with; for
@@ -59,18 +66,38 @@ class EpisodePlayer(ABC):
             batch=batch,
             exploration=exploration,
         )
-        self._tree = self.game.treeplexes[player]
-        self._infosets = self.game.openspiel.infosets[player]
-        self._recognizer = Recognizer(self.game, player, self._observations_at)
+        self._spec = agent if isinstance(agent, str) else None
+        self.game.openspiel  # noqa: B018 - a game with no OpenSpiel form is refused now.
+        self._recognizer = Recognizer(self.game, player)
         self._evaluation = evaluation
         self._evaluated: tuple[int, Floats] | None = None
         # Evaluation draws from a stream of its own, so it leaves training exactly as it was.
-        self._streams = [random_stream(seed, f"{use} {player}") for use in ("train", "evaluate")]
+        self.stream: Stream = random_stream(seed, f"train {player}")
+        """Where its random choices come from while it trains."""
+        self._evaluation_stream = random_stream(seed, f"evaluate {player}")
+        self.host: object = None
+        """A token of the environment that last began an episode with it as an opponent."""
         self._sequence, self._return, self._evaluating = 0, 0.0, False
 
     @abstractmethod
     def _observations_at(self, infoset: int) -> Iterable[Hashable]:
         """The observations that this player may be given at `infoset`."""
+
+    @property
+    def _infosets(self) -> Infosets:
+        return self.game.openspiel.infosets[self.player_id]
+
+    def _find(self, sequence: int | None, observed: Hashable) -> int | None:
+        return self._recognizer.find(sequence, observed, self._observations_at)
+
+    def require_training(self) -> None:
+        """Refuse to measure a built-in learner that has not learned. A factory's may have."""
+        if self._spec and self.learner.is_untrained:
+            raise InputError(
+                f"Player {self.player_id} ({self._spec}) has not learned anything yet, so "
+                "is_evaluation would measure only its first guess. Train it first: play episodes "
+                "without is_evaluation and then evaluate those agents, or seat a run of lrl.train."
+            )
 
     @property
     def episodes(self) -> int:
@@ -102,21 +129,21 @@ class EpisodePlayer(ABC):
         self, observed: Hashable, reward: float, evaluating: bool
     ) -> tuple[int, list[int], list[float]]:
         """The chosen action, the legal ones, and weights in proportion to their probabilities."""
-        infoset = self._recognizer.find(self._sequence, observed)
+        infoset = self._find(self._sequence, observed)
         # Evaluation loops often leave out the last step, so this may be a new episode.
-        if infoset is None and (infoset := self._recognizer.find(0, observed)) is not None:
+        if infoset is None and (infoset := self._find(0, observed)) is not None:
             self._interrupt()
         if infoset is None:
             raise self._unknown()
-        self._return += reward
-        self._evaluating |= evaluating  # An episode that was evaluated in part teaches nothing.
-        choice, legal, weights = self._choose(infoset, self._evaluating)
+        evaluating |= self._evaluating  # An episode that was evaluated in part teaches nothing.
+        choice, legal, weights = self._choose(infoset, evaluating)
+        self._return, self._evaluating = self._return + reward, evaluating
         self._sequence = self._infosets.span(infoset).start + choice
         return legal[choice], legal, weights
 
     def _answer(self, observed: Hashable) -> tuple[int, list[int], list[float]]:
         """`_decide` under evaluation, for an observation that belongs to no episode."""
-        if (infoset := self._recognizer.find(None, observed)) is None:
+        if (infoset := self._find(None, observed)) is None:
             raise self._unknown()
         choice, legal, weights = self._choose(infoset, True)
         return legal[choice], legal, weights
@@ -130,12 +157,13 @@ class EpisodePlayer(ABC):
 
     def _choose(self, infoset: int, evaluating: bool) -> tuple[int, list[int], list[float]]:
         strategy = self._evaluated_behavior() if evaluating else self.learner.played
-        weights = strategy[self._tree.sequences(infoset)].tolist()
-        choice = draw(self._streams[evaluating], weights)
+        weights = strategy[self.game.treeplexes[self.player_id].sequences(infoset)].tolist()
+        choice = draw(self._evaluation_stream if evaluating else self.stream, weights)
         return choice, self._infosets.legal_actions(infoset), weights
 
     def _evaluated_behavior(self) -> Floats:
         if self._evaluated is None or self._evaluated[0] != self.episodes:
+            self.require_training()
             average = self._evaluation == "average"
             behavior = self.learner.average_behavior if average else self.learner.current_behavior
             self._evaluated = self.episodes, behavior()

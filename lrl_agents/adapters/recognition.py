@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Self
 
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
@@ -16,15 +17,23 @@ class Recognizer:
     Those are described when the sequence is first played, so a large game starts at once.
     """
 
-    def __init__(self, game: FiniteGame, player: int, observations_at: ObservationsAt) -> None:
-        self._game, self._player, self._observations_at = game, player, observations_at
+    def __init__(self, game: FiniteGame, player: int) -> None:
+        self._game, self._player = game, player
         self._children: dict[int | None, list[int]] = defaultdict(list)
         self._children[None] = list(range(game.treeplexes[player].num_infosets))
         for infoset, parent in enumerate(game.treeplexes[player].parents.tolist()):
             self._children[parent].append(infoset)
         self._known: dict[int | None, dict[Hashable, list[int]]] = {}
 
-    def find(self, sequence: int | None, observed: Hashable) -> int | None:
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # It holds only facts about the game.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recognizer, (self._game, self._player)
+
+    def find(
+        self, sequence: int | None, observed: Hashable, observations_at: ObservationsAt
+    ) -> int | None:
         """The infoset after `sequence`, in declared order, that looks like `observed`, if any.
 
         With None for `sequence`, every infoset is a candidate.
@@ -32,7 +41,7 @@ class Recognizer:
         if (known := self._known.get(sequence)) is None:
             known = {}
             for infoset in self._children.get(sequence, ()):
-                for each in set(self._observations_at(infoset)):
+                for each in set(observations_at(infoset)):
                     known.setdefault(each, []).append(infoset)
             self._known[sequence] = known
         if (found := known.get(observed)) is None:

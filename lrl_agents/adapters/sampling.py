@@ -3,7 +3,11 @@
 import random
 from collections.abc import Sequence
 
+import numpy as np
+
 from lrl_agents.errors import InputError, whole_number
+
+Stream = random.Random | np.random.Generator
 
 
 def random_stream(seed: int | None, purpose: str) -> random.Random:
@@ -11,7 +15,7 @@ def random_stream(seed: int | None, purpose: str) -> random.Random:
     return random.Random(None if seed is None else f"{whole_number('seed', seed)} {purpose}")
 
 
-def draw(stream: random.Random, weights: Sequence[float]) -> int:
+def draw(stream: Stream, weights: Sequence[float]) -> int:
     """An index, in proportion to `weights`. It is never one whose weight is zero."""
     left, chosen = stream.random() * sum(weights), -1
     for index, weight in enumerate(weights):

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike
 
 
-class Solver:
+class Solver(CopiedWhole):
     """Stands in for `CFRSolver`, and like it updates the players in turn by default."""
 
     def __init__(

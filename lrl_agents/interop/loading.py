@@ -42,7 +42,7 @@ def load_game(game: GameLike, *, add_recall: bool = False, max_nodes: int = MAX_
     if isinstance(game, str):
         if is_named_game(game):
             return named_game(game)
-        game = openspiel_game(game, tuple(NAMED_GAMES))
+        game = openspiel_game(game, tuple(NAMED_GAMES), max_nodes)
     if isinstance(game, pyspiel.Game):
         return read_openspiel(game, add_recall=add_recall, max_nodes=max_nodes)
     if hasattr(game, "strategy_sets") and hasattr(game, "gradient"):

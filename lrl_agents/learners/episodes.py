@@ -7,11 +7,11 @@ That is zero on average for any `Q`; here `Q` follows the returns that each acti
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import NOT_FINITE, OK, bind, chain, kernel
+from lrl_agents._runtime import NOT_FINITE, OK, Routine, bind, chain, kernel
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.errors import InputError, number_in, whole_number
@@ -19,6 +19,7 @@ from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.learners.lrl_oftrl import LrlOftrl
 from lrl_agents.learners.registry import parameters
+from lrl_agents.sets.treeplex import Treeplex
 
 _SEQUENCES_PER_BATCHED_EPISODE = 256  # An update then costs a few microseconds an episode.
 _HANDOVER_EPISODES_PER_SEQUENCE = 300
@@ -121,7 +122,7 @@ class EpisodeLearner:
         exploration: float | None = None,
     ) -> None:
         self.learner = learner
-        self.treeplex = tree = treeplex_for("Learning from episodes", learner.strategy_set)
+        tree = self.treeplex
         size = tree.dimension
         self.episodes = 0
         """How many episodes it has been shown."""
@@ -139,33 +140,56 @@ class EpisodeLearner:
             None if exploration is None else number_in("exploration", exploration, 0, 1)
         )
 
-        own, utility = np.zeros(size), np.zeros(size)
-        update = learner.attach(own, utility)
         self._start = start
-        first = own.copy() if start is None else tree.to_sequence_form(start)
-        self._current, self._average, self.played = np.zeros(size), first.copy(), np.zeros(size)
+        self._utility, self._current, self.played = (np.zeros(size) for _ in range(3))
+        self._first = learner.next_strategy() if start is None else tree.to_sequence_form(start)
+        self._average = self._first.copy()
         self._start_share, self._uniform_share, self._newest_share = np.zeros((3, 1))
         self._weight = 0.0
         self._batch = _Batch(self.batch, np.zeros(self.batch, np.int64), np.zeros(self.batch))
+        self._baseline = _Baseline(np.zeros(1), np.zeros(size), np.zeros(size))
+        self._set_shares()
+        self._bind()()
+
+    def _bind(self) -> Routine:
+        """Seat the learner and make `_learn`. Returns its last part, which chooses `played`."""
+        tree, size, utility = self.treeplex, len(self.played), self._utility
+        own = np.zeros(size)
+        update = self.learner.attach(own, utility)
         owner = np.concatenate(([0], np.repeat(np.arange(tree.num_infosets), tree.widths)))
         declared = _Tree(size, tree.starts, tree.parents, owner, tree.declared_order)
-        baseline = _Baseline(np.zeros(1), np.zeros(size), np.zeros(size))
         # One sample says little to a best responder, so it is shown the sum of them all.
-        kept = float(learner.responds)
+        kept = float(self.learner.responds)
         choose = [
-            bind(_blend, size, own, first, self._start_share, self._current),
+            bind(_blend, size, own, self._first, self._start_share, self._current),
             bind(_blend, size, self._current, tree.center(), self._uniform_share, self.played),
         ]
         self._learn = chain(
             [
-                bind(_estimate, declared, self._batch, baseline, self.played, utility, kept),
+                bind(_estimate, declared, self._batch, self._baseline, self.played, utility, kept),
                 bind(_blend, size, self._average, self._current, self._newest_share, self._average),
                 update,
                 *choose,
             ]
         )
-        self._set_shares()
-        chain(choose)()
+        return chain(choose)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_learn": None}  # Machine code points into this one's arrays.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()
+
+    @property
+    def treeplex(self) -> Treeplex:
+        return treeplex_for("Learning from episodes", self.learner.strategy_set)
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether it is meant to learn, has nothing to start from, and has made no update yet."""
+        is_fixed = isinstance(self.learner, FixedStrategy)
+        return not is_fixed and self._start is None and self.episodes < self.batch
 
     def _set_shares(self) -> None:
         if self._start is not None:

@@ -22,7 +22,7 @@ from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.cache import game_in
 
 _FOLDERS = {"game": "games", "kernel": "kernels"}
-_ENTRY = re.compile(r"(\w+)_[0-9a-f]{32}\.bin")
+_ENTRY = re.compile(r"(\w+)_[0-9a-f]{32}\.(bin|npz)")
 
 
 class CacheEntry(NamedTuple):
@@ -58,7 +58,7 @@ def list_cache() -> list[CacheEntry]:
     for kind, path in _our_files(cache_directory()):
         name = finished_name(path.name).rpartition("_")[0]
         if kind == "game":
-            name = game_in(path) or f"{name} (damaged)"
+            name = game_in(path) or f"{name} ({'old' if path.suffix == '.bin' else 'damaged'})"
         with contextlib.suppress(FileNotFoundError):  # Another process just renamed it.
             entries.append(CacheEntry(kind, name, path.stat().st_size, path))
     return entries

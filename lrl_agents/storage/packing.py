@@ -24,7 +24,7 @@ from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.games.sparse import SparsePayoffs
-from lrl_agents.interop.loading import load_game
+from lrl_agents.interop.openspiel.recipes import game_of_recipe, view_to_send
 from lrl_agents.interop.openspiel.tensor_games import tensor_view
 from lrl_agents.interop.openspiel.view import OpenSpielView
 from lrl_agents.sets.treeplex import Treeplex
@@ -117,8 +117,7 @@ def require_same_results(
 def _from_source(facts: Mapping[str, Any]) -> Game:
     recipe = facts["recipe"]
     if "openspiel" in recipe:
-        limits = {key: recipe[key] for key in ("add_recall", "max_nodes")}
-        game = load_game(recipe["openspiel"], **limits)
+        game: Game = game_of_recipe(recipe, facts["fingerprint"])
     elif "gambit" in recipe:
         from lrl_agents.interop.gambit.reader import parse_gambit
 
@@ -191,7 +190,7 @@ def unpack_game(packed: PackedGame) -> Game:
 def _reduce(game: Game) -> Any:
     """Lets games and their policies travel to other processes, as their plain data."""
     packed = pack_game(game)
-    return (unpack_game, (packed,)) if packed.is_whole else game.__reduce__()
+    return (unpack_game, (packed,), view_to_send(game)) if packed.is_whole else game.__reduce__()
 
 
 for _kind in (SequenceFormGame, Polymatrix, LinearCournot, Routing):

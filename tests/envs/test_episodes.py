@@ -97,3 +97,20 @@ def test_mistakes_are_named():
         agent.step(lrl_envs.single_agent_env("leduc_poker").reset()[0])
     with pytest.raises(lrl.InputError, match="must be a dict"):
         agent.step(np.zeros(11))
+
+
+def test_a_learner_that_never_learned_is_not_measured():
+    kuhn = game("kuhn_poker")
+    waiting = lrl_envs.Agent(kuhn, 0, batch=50)
+    lrl_envs.play_episodes(kuhn, [waiting, "uniform"], 49)
+    for agent in ("cfr+", lrl.Agent(kuhn, 0), waiting, lrl.Run(kuhn)):
+        with pytest.raises(lrl.InputError, match="Train it first"):
+            lrl_envs.play_episodes(kuhn, [agent, "uniform"], 5, is_evaluation=True)
+    with pytest.raises(lrl.InputError, match="Train it first"):
+        waiting.step(lrl_envs.single_agent_env(kuhn).reset()[0], is_evaluation=True)
+
+    trained = lrl_envs.play_episodes(kuhn, ["cfr+", "uniform"], 5).agents[0]
+    run = lrl.train(kuhn, rounds=3)
+    for agent in (trained, run, "nash", lrl.Agent(kuhn, 0, start=run), lrl.Agent(kuhn, 0, "nash")):
+        result = lrl_envs.play_episodes(kuhn, [agent, "uniform"], 5, is_evaluation=True)
+        assert len(result.returns) == 5

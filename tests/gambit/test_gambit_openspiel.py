@@ -12,7 +12,7 @@ from open_spiel.python.algorithms import cfr, exploitability
 from open_spiel.python.algorithms.evaluate_bots import evaluate_bots
 
 import lrl_agents as lrl
-from lrl_agents.interop.openspiel.walk import walk
+from lrl_agents.interop.openspiel.reader import compile_game
 
 SMUGGLER = (Path(__file__).parent / "games" / "smuggler.efg").read_text()
 
@@ -44,7 +44,7 @@ def random_tree(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_walk_of_the_openspiel_game_finds_the_compiled_game(load, seed):
     game = load(random_tree(seed), add_recall=True)
-    form, walked = walk(game.openspiel.game, add_recall=False, max_nodes=1000)
+    form, walked = compile_game(game.openspiel.game, add_recall=False, max_nodes=1000)
     assert np.array_equal(form.sequences, game.operator.sequences)
     assert np.array_equal(form.payoffs, game.operator.payoffs)
     for theirs, ours in zip(walked, game.openspiel.infosets, strict=True):

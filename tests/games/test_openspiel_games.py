@@ -43,6 +43,16 @@ def test_reference_games(case):
         ("hearts", "more than 5,000,000 nodes"),
         ("markov_soccer", "more than 5,000,000 nodes"),
         ("pig", "more than 5,000,000 nodes"),
+        ("blotto(coins=50,fields=10)", r"5,000,000 nodes \(about 1.3e10 actions"),
+        ("blotto(coins=1000,fields=3)", "about 2.5e11 nodes"),
+        ("misere(game=blotto(coins=9999,fields=999))", "at least 1e30 actions"),
+        ("first_sealed_auction(max_value=100000)", r"5,000,000 nodes \(about .*e19 nodes"),
+        ("first_sealed_auction(max_value=2000000000)", "about 2e9 options at one move"),
+        ("first_sealed_auction(max_value=3000000000)", "whole number within"),
+        ("mnk(m=100000,n=100000)", "about 1e10 cells"),
+        ("gomoku(dims=12)", "about 1.3e14 cells"),
+        ("normal_form_extensive_game(game=leduc_poker())", "at least 1e30 cells"),
+        ("crossword", "failed inside crossword"),
         ("mfg_crowd_modelling", "mean-field"),
         ("checkers(rows=4,columns=4)", "initial state is terminal"),
         ("go_fish(ranks=3,suits=2,initial_cards=2)", "no one has a legal action"),
@@ -52,6 +62,28 @@ def test_a_game_that_cannot_be_compiled_gets_one_message(name, message, capfd):
     with pytest.raises(lrl.InputError, match=message):
         lrl.load_game(name)
     assert capfd.readouterr().err == ""
+
+
+def test_forgotten_observations_are_told_from_forgotten_moves(tmp_path):
+    sorts_its_board = (
+        "universal_poker(betting=limit,numRounds=3,blind=1 1,raiseSize=1 1 1,firstPlayer=1 1 1,"
+        "maxRaises=1 1 1,numSuits=1,numRanks=5,numHoleCards=1,numBoardCards=0 1 1)"
+    )
+    with pytest.raises(lrl.InputError, match=r"it observed.*Public: 4c\].* from .*Public: 5c\]"):
+        lrl.load_game(sorts_its_board)
+    value = lrl.solve(lrl.load_game(sorts_its_board, add_recall=True)).values[0]
+    assert value == pytest.approx(-0.0426148, abs=1e-7)
+
+    last = 'p "" 1 9 "" { "x" } 0 t "" 1 "" { 1 }\n'
+    coin, look = 'c "" 1 "" { "h" 1/2 "t" 1/2 } 0\n', 'p "" 1 {} "" {{ "go" }} 0\n'.format
+    for tree, cause in [
+        (coin + look(1) + last + look(2) + last, "observed.*tell infoset 1 from infoset 2"),
+        ('p "" 1 1 "" { "l" "r" } 0\n' + 2 * last, "forgotten its move at infoset 1"),
+        (coin + look(1) + 2 * last, "how many moves"),
+    ]:
+        (tmp_path / "game.efg").write_text('EFG 2 R "" { "A" }\n' + tree)
+        with pytest.raises(lrl.InputError, match=cause):
+            lrl.load_game(tmp_path / "game.efg")
 
 
 def test_the_node_limit_is_exact():

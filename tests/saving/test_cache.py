@@ -24,10 +24,9 @@ def walks(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "name", ["kuhn_poker(players=3)", "turn_based_simultaneous_game(game=goofspiel(num_cards=3))"]
 )
-def test_a_cached_game_is_the_same_game_mapped_from_disk(walks, name):
+def test_a_cached_game_is_the_same_game(walks, name):
     first, second = lrl.load_game(name), lrl.load_game(pyspiel.load_game(name))
     assert len(walks) == 1
-    assert not second.operator.payoffs.flags.writeable
     assert (second.fingerprint, second.summary()) == (first.fingerprint, first.summary())
     assert second.operator.payoff_range == first.operator.payoff_range
     for ours, theirs in zip(first.openspiel.infosets, second.openspiel.infosets, strict=True):
@@ -136,3 +135,30 @@ def test_moving_takes_only_our_files_and_is_remembered(walks, cli, tmp_path, mon
     assert (tmp_path / "scratch" / KERNEL).exists()
     lrl.load_game("kuhn_poker")
     assert len(walks) == 1
+
+
+def test_a_loaded_game_does_not_depend_on_its_entry(walks):
+    expected = lrl.load_game("leduc_poker").fingerprint
+    cached = lrl.load_game("leduc_poker")
+    list_cache()[0].path.write_bytes(b"")
+    assert (len(walks), cached.fingerprint) == (1, expected)
+
+
+def test_no_damage_to_one_byte_changes_the_game(walks):
+    expected = lrl.load_game("kuhn_poker")
+    path = list_cache()[0].path
+    whole = path.read_bytes()
+    for at in range(0, len(whole), 13):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        if walked := cache.read_entry(path, 10**9):
+            assert reader.assemble(expected.openspiel.game, *walked).fingerprint == (
+                expected.fingerprint
+            )
+
+
+def test_entries_in_the_old_format_are_listed_and_cleared(walks):
+    old = cache_directory() / "games" / f"kuhn_poker_{'0' * 32}.bin"
+    old.parent.mkdir(parents=True)
+    old.write_bytes(bytes(64))
+    assert [entry.name for entry in clear_cache()] == ["kuhn_poker (old)"]
+    assert not old.exists()

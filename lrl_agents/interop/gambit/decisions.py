@@ -10,6 +10,7 @@ from lrl_agents.interop.gambit.efg import FileInfoset, Tree
 from lrl_agents.interop.gambit.names import distinct
 from lrl_agents.interop.gambit.scanner import Scanner, shown
 from lrl_agents.interop.openspiel.moves import CHANCE
+from lrl_agents.interop.recall import ADD_RECALL, what_was_forgotten
 
 
 class Decisions:
@@ -34,6 +35,9 @@ class Decisions:
             self.first_nodes.append(node)
             self._sequences += len(source.actions)
         return infoset
+
+    def name_in_file(self, infoset: int) -> str:
+        return f"infoset {self.sources[infoset].number}"
 
     @cached_property
     def labels(self) -> Labels:
@@ -71,11 +75,16 @@ def compile_tree(
             infoset = node_infosets[node] = player.infoset_at(node, source, last[mover], add_recall)
             if player.parents[infoset] != last[mover]:
                 other_line = scanner.line(tree.positions[player.first_nodes[infoset]])
+                cause = what_was_forgotten(
+                    player.parents,
+                    player.widths,
+                    (player.parents[infoset], last[mover]),
+                    player.name_in_file,
+                )
                 raise scanner.error(
                     f"the game has imperfect recall: {shown(tree.players[mover])} is in infoset "
-                    f"{source.number} both here and on line {other_line}, but the player's own "
-                    "earlier decisions differ. To split such infosets by the player's own past, "
-                    "pass --add-recall (add_recall=True in Python).",
+                    f"{source.number} both here and on line {other_line}, but {cause}. "
+                    f"{ADD_RECALL}",
                     tree.positions[node],
                 )
             first, before, after = player.first_sequences[infoset], last[:mover], last[mover + 1 :]

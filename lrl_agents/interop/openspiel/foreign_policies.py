@@ -8,6 +8,7 @@ import pyspiel
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.forms import GameCheck, in_other_form, keys_in_both_forms
 from lrl_agents.interop.openspiel.names import is_turn_based_form
+from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.interop.openspiel.view import OpenSpielView
 
 _SUM_TOLERANCE = 1e-5
@@ -90,7 +91,9 @@ def rows_of_table(view: OpenSpielView, table: Mapping[str, Any], player: int) ->
     }
     for key, entry in table.items():
         if entry and key not in known:
-            raise InputError(f"The policy and the game differ: {view.game} has no infoset {key!r}.")
+            raise InputError(
+                f"The policy and the game differ: {title(view.game)} has no infoset {key!r}."
+            )
     infosets = view.infosets[player]
     for infoset, key in enumerate(infosets.keys):
         entry = _entry(table, both_keys(player, key))

@@ -7,11 +7,18 @@ from typing import Any
 import pyspiel
 
 from lrl_agents.errors import InputError
-from lrl_agents.interop.openspiel.moves import NO_ACTION, key_reader
-from lrl_agents.interop.openspiel.names import READ_FROM_TEXT, identity, is_turn_based_form
+from lrl_agents.interop.openspiel.moves import NO_ACTION, choices, key_reader, possible_outcomes
+from lrl_agents.interop.openspiel.names import (
+    READ_FROM_TEXT,
+    identity,
+    is_turn_based_form,
+    runs_python,
+)
 from lrl_agents.interop.openspiel.size import MAX_NODES
+from lrl_agents.interop.openspiel.strings import title
 
 _REMEMBERED = 32
+_NODES_OF_NAMESAKES = 2000
 
 
 def turn_prefix(player: int) -> str:
@@ -66,10 +73,10 @@ def _string_says_all(name: str, parameters: dict[str, Any]) -> bool:
     )
 
 
-def _same_tree(games: Sequence[Any]) -> bool:
+def _same_tree(games: Sequence[Any], most_nodes: int) -> bool | None:
     """Whether two games have the same moves, chances, infosets and returns.
 
-    False too if they are too large to compare.
+    None if they agree on their first `most_nodes` nodes, and have more.
     """
     if games[0].num_players() != games[1].num_players():
         return False
@@ -82,7 +89,7 @@ def _same_tree(games: Sequence[Any]) -> bool:
         if state.is_terminal():
             return state.returns()
         if state.is_chance_node():
-            return state.chance_outcomes()
+            return possible_outcomes(state)
         return (
             state.current_player(),
             state.legal_actions(),
@@ -90,22 +97,27 @@ def _same_tree(games: Sequence[Any]) -> bool:
         )
 
     stack = [[game.new_initial_state() for game in games]]
-    for _ in range(MAX_NODES):
+    for _ in range(most_nodes):
         if not stack:
             return True
         pair = stack.pop()
         if facts(pair[0]) != facts(pair[1]):
             return False
-        stack.extend([each.child(action) for each in pair] for action in pair[0].legal_actions())
-    return False
+        if not pair[0].is_terminal():
+            stack.extend([each.child(action) for each in pair] for action in choices(pair[0])[0])
+    return None
 
 
 def _same_game(game: Any, other: Any) -> bool:
     ours, theirs = identity(game), identity(other)
     if ours[0] != theirs[0]:
         return False
-    # Different parameters can spell one game, as `board_size` and `num_rows` do.
-    return (ours == theirs and _string_says_all(*ours)) or _same_tree([game, other])
+    if ours != theirs or not _string_says_all(*ours):
+        # Different parameters can spell one game, as `board_size` and `num_rows` do.
+        return bool(_same_tree([game, other], MAX_NODES))
+    # Python code can take any name, and can depend on more than its parameters.
+    is_native = not (runs_python(game) or runs_python(other))
+    return is_native or _same_tree([game, other], _NODES_OF_NAMESAKES) is not False
 
 
 class GameCheck:
@@ -116,13 +128,17 @@ class GameCheck:
         # Each entry holds its game, so that no other object can take over the id.
         self._passed = {id(game): (game, is_turn_based_form(game))}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GameCheck, (self._game,)  # An id means nothing in a copy.
+
     def __call__(self, game: Any) -> bool:
         """Whether `game` is the turn-based form."""
         if (passed := self._passed.get(id(game))) is None:
             if not _same_game(self._game, game):
-                namesake = ", although they share a name" if str(game) == str(self._game) else ""
+                ours, theirs = title(self._game), title(game)
+                namesake = ", although they share a name" if ours == theirs else ""
                 raise InputError(
-                    f"The policy and the game differ: {self._game} is not {game}{namesake}."
+                    f"The policy and the game differ: {ours} is not {theirs}{namesake}."
                 )
             if len(self._passed) > _REMEMBERED:
                 self._passed = dict(itertools.islice(self._passed.items(), 1))

@@ -1,12 +1,14 @@
 """How play goes on from an OpenSpiel state, whoever is to move."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyspiel
 
 from lrl_agents.errors import InputError
-from lrl_agents.interop.openspiel.names import quietly
+from lrl_agents.interop.openspiel.failures import quietly
+from lrl_agents.interop.openspiel.strings import shortened, title
 
 CHANCE = int(pyspiel.PlayerId.CHANCE)
 SIMULTANEOUS = int(pyspiel.PlayerId.SIMULTANEOUS)
@@ -14,7 +16,57 @@ TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 NO_ACTION = int(pyspiel.INVALID_ACTION)
 """What a player with nothing to choose submits at a simultaneous move."""
 
+_CHANCE_TOLERANCE = 1e-6
+
 KeyReader = Callable[[Any, int], str]
+Outcomes = Callable[[Any], list[tuple[int, float]]]
+"""Which outcomes of a chance state to follow."""
+
+
+def listed_outcomes(state: Any) -> list[tuple[int, float]]:
+    outcomes = state.chance_outcomes()
+    probabilities = [probability for _, probability in outcomes]
+    if not (abs(math.fsum(probabilities) - 1) < _CHANCE_TOLERANCE and min(probabilities) >= 0):
+        raise InputError(
+            f"{title(state.get_game())} is broken: after the actions {state.history()} its chance "
+            f"probabilities {shortened(str(probabilities))} are not a distribution."
+        )
+    return outcomes
+
+
+def possible_outcomes(state: Any) -> list[tuple[int, float]]:
+    """A game need not make sense after an outcome of probability 0, such as a card dealt twice."""
+    return [outcome for outcome in listed_outcomes(state) if outcome[1] > 0]
+
+
+def choices(state: Any, outcomes: Outcomes = possible_outcomes) -> list[list[int]]:
+    """What can happen next: one list, or at a simultaneous move one for each player."""
+    if state.is_chance_node():
+        return [[action for action, _ in outcomes(state)]]
+    if state.is_simultaneous_node():
+        return [state.legal_actions(player) or [NO_ACTION] for player in range(state.num_players())]
+    return [state.legal_actions()]
+
+
+def nth_move(options: list[list[int]], number: int) -> list[int]:
+    """The combination of `options`, from `choices`, that has this number."""
+    move = []
+    for actions in options:
+        number, position = divmod(number, len(actions))
+        move.append(actions[position])
+    return move
+
+
+def make_move(state: Any, move: Sequence[int]) -> None:
+    if state.is_simultaneous_node():
+        state.apply_actions(move)
+    else:
+        state.apply_action(move[0])
+
+
+def child(state: Any, options: list[list[int]], number: int) -> Any:
+    make_move(after := state.clone(), nth_move(options, number))
+    return after
 
 
 def replay(game: Any, history: Sequence[int]) -> Iterator[tuple[Any, Sequence[int]]]:
@@ -28,17 +80,14 @@ def replay(game: Any, history: Sequence[int]) -> Iterator[tuple[Any, Sequence[in
         simultaneous = state.is_simultaneous_node()
         move = history[at : at + (game.num_players() if simultaneous else 1)]
         yield state, move
-        if simultaneous:
-            state.apply_actions(move)
-        else:
-            state.apply_action(move[0])
+        make_move(state, move)
         at += len(move)
     yield state, []
 
 
 def stuck(game: Any, state: Any) -> InputError:
     return InputError(
-        f"{game} is broken: after the actions {state.history()} it is not over, "
+        f"{title(game)} is broken: after the actions {state.history()} it is not over, "
         "and yet no one has a legal action."
     )
 
@@ -55,7 +104,7 @@ def key_reader(game: Any) -> KeyReader:
     """The function that names a player's infoset at a state of `game`."""
     state = game.new_initial_state()
     while state.is_chance_node():
-        state.apply_action(state.chance_outcomes()[0][0])
+        state.apply_action(possible_outcomes(state)[0][0])
     try:
         with quietly():  # Some games answer although their type says that they cannot.
             state.information_state_string(max(state.current_player(), 0))
@@ -63,7 +112,7 @@ def key_reader(game: Any) -> KeyReader:
         if game.get_type().information == pyspiel.GameType.Information.PERFECT_INFORMATION:
             return _history
         raise InputError(
-            f"{game} hides information but has no information state strings, "
+            f"{title(game)} hides information but has no information state strings, "
             "so its infosets cannot be told apart."
         ) from None
     return _information_state

@@ -9,9 +9,11 @@ from open_spiel.python.policy import TabularPolicy
 
 from lrl_agents._support.arrays import Ints, starts_of
 from lrl_agents.errors import InputError
+from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.forms import GameCheck, turn_prefix
 from lrl_agents.interop.openspiel.moves import KeyReader, key_reader, replay
 from lrl_agents.interop.openspiel.names import is_turn_based_form
+from lrl_agents.interop.openspiel.strings import title
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +79,14 @@ class OpenSpielView:
 
     def __init__(self, game: Any, infosets: Sequence[Infosets]) -> None:
         self.game = game
+        make_copyable(game)
         self.infosets = tuple(infosets)
         self._turn_based = is_turn_based_form(game)
         self.check_game = GameCheck(game)
         """Refuses any game but this one. Returns whether it was given the turn-based form."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OpenSpielView, (self.game, self.infosets)
 
     @cached_property
     def _read_key(self) -> KeyReader:
@@ -119,7 +125,7 @@ class OpenSpielView:
             return infoset
         except KeyError:
             raise InputError(
-                f"Player {player} has no decision in {self.game} after {state.history()}."
+                f"Player {player} has no decision in {title(self.game)} after {state.history()}."
             ) from None
 
     def state_at(self, player: int, infoset: int) -> Any:

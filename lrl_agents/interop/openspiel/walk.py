@@ -1,8 +1,8 @@
 """Walks an OpenSpiel game's tree once, depth first, into flat arrays."""
 
 import itertools
-import math
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ from lrl_agents.interop.openspiel.moves import (
     NO_ACTION,
     SIMULTANEOUS,
     TERMINAL,
+    Outcomes,
     key_reader,
+    possible_outcomes,
     stuck,
 )
-from lrl_agents.interop.openspiel.size import too_large
+from lrl_agents.interop.openspiel.size import tree_too_large
+from lrl_agents.interop.openspiel.strings import shortened, title
 from lrl_agents.interop.openspiel.view import Infosets
+from lrl_agents.interop.recall import ADD_RECALL, what_was_forgotten
 
-_CHANCE_TOLERANCE = 1e-6
+Walked = tuple[SparsePayoffs, list[Infosets]]
 
 
 class _Player:
@@ -52,29 +56,24 @@ class _Player:
             self._history_lengths.append(len(history))
             return first
         if seen[1] != parent or seen[2] != actions:
-            difference = "earlier decisions" if seen[1] != parent else "legal actions"
+            cause = "its legal actions differ"
+            if seen[1] != parent:
+                cause = what_was_forgotten(
+                    self._parents, self._widths, (seen[1], parent), self._quoted_key
+                )
             raise InputError(
-                f"{self._game} has imperfect recall: player {self._player} sees {key!r} after "
-                f"both {self.infosets().history(seen[3])} and {state.history()}, but its own "
-                f"{difference} differ. To split such infosets by the player's own past, "
-                "pass --add-recall (add_recall=True in Python)."
+                f"{title(self._game)} has imperfect recall: player {self._player} sees "
+                f"{shortened(key)!r} after both {self.infosets().history(seen[3])} and "
+                f"{state.history()}, but {cause}. {ADD_RECALL}"
             )
         return seen[0]
+
+    def _quoted_key(self, infoset: int) -> str:
+        return repr(shortened(self._keys[infoset]))
 
     def infosets(self) -> Infosets:
         columns = self._parents, self._widths, self._actions, self._histories, self._history_lengths
         return Infosets(self._keys, *(np.array(column, dtype=np.int32) for column in columns))
-
-
-def _chance_outcomes(game: Any, state: Any) -> list[tuple[int, float]]:
-    outcomes = state.chance_outcomes()
-    probabilities = [probability for _, probability in outcomes]
-    if not (abs(math.fsum(probabilities) - 1) < _CHANCE_TOLERANCE and min(probabilities) >= 0):
-        raise InputError(
-            f"{game} is broken: after the actions {state.history()} its chance probabilities "
-            f"{probabilities} are not a distribution."
-        )
-    return outcomes
 
 
 def _joint_moves(
@@ -92,8 +91,18 @@ def _joint_moves(
     return list(zip(itertools.product(*actions), itertools.product(*sequences), strict=True))
 
 
-def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SparsePayoffs, list[Infosets]]:
-    """Compile `game`. Infosets are declared as first met, taking actions in ascending order."""
+def walk(
+    game: Any,
+    *,
+    add_recall: bool,
+    max_nodes: int,
+    outcomes: Outcomes = possible_outcomes,
+    visit: Callable[[Any], None] | None = None,
+) -> Walked:
+    """Compile `game`. Infosets are declared as first met, taking actions in ascending order.
+
+    `visit` is shown each state before it is read.
+    """
     players = [_Player(game, number, add_recall) for number in range(game.num_players())]
     leaf_sequences, leaf_returns, leaf_chance = array("i"), array("d"), array("d")
     # The stack holds moves not yet made, so only the states along one path are alive.
@@ -101,6 +110,8 @@ def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SparsePayoffs,
     push, pop = stack.append, stack.pop
     state, last, chance = game.new_initial_state(), (0,) * len(players), 1.0
     for _ in range(max_nodes):
+        if visit:
+            visit(state)
         mover = state.current_player()
         if mover == TERMINAL or (mover >= 0 and not (actions := state.legal_actions())):
             if mover != TERMINAL and not state.is_terminal():
@@ -115,7 +126,7 @@ def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SparsePayoffs,
                 sequence -= 1
                 push((state, action, (*before, sequence, *after), chance))
         elif mover == CHANCE:
-            for action, probability in reversed(_chance_outcomes(game, state)):
+            for action, probability in reversed(outcomes(state)):
                 push((state, action, last, chance * probability))
         elif mover == SIMULTANEOUS and (moves := _joint_moves(state, last, players)):
             stack.extend((state, move, after, chance) for move, after in reversed(moves))
@@ -134,7 +145,7 @@ def walk(game: Any, *, add_recall: bool, max_nodes: int) -> tuple[SparsePayoffs,
         else:
             state.apply_action(move)
     else:
-        raise too_large(game, max_nodes)
+        raise tree_too_large(game, max_nodes, max_nodes + 1)
 
     infosets = [player.infosets() for player in players]
     parents, widths = [each.parents for each in infosets], [each.widths for each in infosets]
