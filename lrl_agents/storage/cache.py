@@ -1,9 +1,11 @@
 """Lists, clears and moves the cache of compiled games and kernels, and touches nothing else."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,14 +36,28 @@ class CacheEntry(NamedTuple):
     path: Path
 
 
-def _our_files(root: Path) -> list[tuple[str, Path]]:
-    """The directory may be shared with other things, so only our own names count."""
+def _candidates(root: Path) -> list[tuple[str, Path]]:
+    """The directory may be shared with other things, so only names like ours count."""
     return [
         (kind, path)
         for kind, folder in _FOLDERS.items()
         for path in sorted((root / folder).glob("*"))
         if _ENTRY.fullmatch(finished_name(path.name)) and path.is_file()
     ]
+
+
+def _is_ours(kind: str, path: Path) -> bool:
+    """A name proves nothing. An entry is ours, and unchanged, if it passes its own checksum."""
+    if is_partial(path.name):  # Beside an entry's digest, it has 32 random digits of ours.
+        return True
+    if path.suffix == ".npz":
+        return kind == "game" and game_in(path) is not None
+    with contextlib.suppress(OSError):
+        data = path.read_bytes()
+        if kind == "kernel":
+            return data[:32] == hashlib.sha256(data[32:]).digest()
+        return len(data) > 8 and data[:8] == zlib.crc32(data[8:]).to_bytes(8, "little")  # From 0.1.
+    return False
 
 
 def _remove(paths: list[Path]) -> None:
@@ -55,7 +71,7 @@ def _remove(paths: list[Path]) -> None:
 def list_cache() -> list[CacheEntry]:
     """Every compiled game and kernel in the cache."""
     entries = []
-    for kind, path in _our_files(cache_directory()):
+    for kind, path in _candidates(cache_directory()):
         name = finished_name(path.name).rpartition("_")[0]
         if kind == "game":
             name = game_in(path) or f"{name} ({'old' if path.suffix == '.bin' else 'damaged'})"
@@ -67,6 +83,7 @@ def list_cache() -> list[CacheEntry]:
 def clear_cache(*, games_only: bool = False) -> list[CacheEntry]:
     """Delete the cache's entries, and return them. Runs in progress are not disturbed."""
     entries = [each for each in list_cache() if each.kind == "game" or not games_only]
+    entries = [each for each in entries if _is_ours(each.kind, each.path)]
     _remove([each.path for each in entries])
     return entries
 
@@ -81,7 +98,11 @@ def move_cache(directory: PathLike) -> Path:
     if target == source.resolve():
         return target
     make_directory(target)
-    paths = [path for _, path in _our_files(source) if not is_partial(path.name)]
+    paths = [
+        path
+        for kind, path in _candidates(source)
+        if not is_partial(path.name) and _is_ours(kind, path)
+    ]
     for path in paths:
         copy = target / path.relative_to(source)
         copy.parent.mkdir(exist_ok=True)

@@ -1,4 +1,6 @@
+import hashlib
 import json
+import zlib
 
 import numpy as np
 import pyspiel
@@ -101,9 +103,11 @@ def test_a_cache_that_cannot_be_written_is_no_error(walks):
 def fill():
     lrl.load_game("kuhn_poker")
     strangers = ["notes.txt", "games/chess.bin", "kernels/python3/kernel.json"]
+    strangers += [f"games/mine_{'1' * 32}.npz", f"kernels/mine_{'1' * 32}.bin"]
     for name in [KERNEL, *strangers]:
         (cache_directory() / name).parent.mkdir(exist_ok=True, parents=True)
         (cache_directory() / name).write_text("x")
+    (cache_directory() / KERNEL).write_bytes(hashlib.sha256(b"code").digest() + b"code")
     return sorted(cache_directory() / name for name in strangers)
 
 
@@ -114,7 +118,7 @@ def files_in(folder):
 def test_clearing_deletes_only_our_files(walks, cli):
     strangers = fill()
     cached = lrl.load_game("kuhn_poker")
-    assert "1 game and 1 kernel" in cli("cache", "list").out
+    assert "2 games and 2 kernels" in cli("cache", "list").out
     assert [entry.name for entry in clear_cache(games_only=True)] == ["kuhn_poker()"]
     assert len(json.loads(cli("cache", "clear", "--json").out)["entries"]) == 1
     assert files_in(cache_directory()) == strangers
@@ -159,6 +163,6 @@ def test_no_damage_to_one_byte_changes_the_game(walks):
 def test_entries_in_the_old_format_are_listed_and_cleared(walks):
     old = cache_directory() / "games" / f"kuhn_poker_{'0' * 32}.bin"
     old.parent.mkdir(parents=True)
-    old.write_bytes(bytes(64))
+    old.write_bytes(zlib.crc32(bytes(64)).to_bytes(8, "little") + bytes(64))
     assert [entry.name for entry in clear_cache()] == ["kuhn_poker (old)"]
     assert not old.exists()
