@@ -136,7 +136,7 @@ class Game(ABC):
 
     @cached_property
     def choices(self) -> Choices | None:
-        return choices_of(self.strategy_sets, self.offsets)
+        return choices_of(self.strategy_sets, self.offsets, ask_oracles=self.is_code)
 
     def new_profile(self) -> Floats:
         return np.zeros(self.offsets[-1])

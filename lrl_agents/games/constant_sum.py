@@ -30,6 +30,7 @@ def _rounded_to(sample: Floats, precision: float) -> float:
     return precision
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def constant_sum_of(payoffs: Sequence[Floats] | NDArray[Any], precision: float = 0) -> float | None:
     """What the players' vectors add up to in every entry, or None if that varies."""
     table = np.asarray(payoffs)
@@ -58,7 +59,7 @@ def constant_sum_of(payoffs: Sequence[Floats] | NDArray[Any], precision: float =
         allowance = 2 * precision * sizes + _ARITHMETIC * np.minimum(sizes, differences)
         allowance = np.minimum(allowance, _LARGEST_SHARE * differences)
         low, high = max(low, (sums - allowance).max()), min(high, (sums + allowance).min())
-        if low > high:
+        if not low <= high or not np.isfinite(sums).all():
             return None
         surest = min(surest, (sizes.min(), sums[sizes.argmin()]))
     return 0.0 if low <= 0 <= high else float(surest[1])

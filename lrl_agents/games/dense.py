@@ -177,6 +177,7 @@ def stored_tables(trees: Sequence[Treeplex], given: Sequence[Any]) -> Floats:
     return tables
 
 
+@np.errstate(all="ignore")  # What is not finite is refused later.
 def _are_opposite(first: Any, second: Any) -> bool:
     step = max(1, _CHUNK // first[0].size)
     return not any(

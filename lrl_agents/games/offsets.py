@@ -49,6 +49,7 @@ def _column_scale(columns: Floats) -> float:
     return _lower_median(spreads[spreads > 0])
 
 
+@np.errstate(over="ignore")
 def column_offsets(payoffs: Floats, largest: float, sign: float = 1.0) -> Floats | None:
     """What to subtract for each choice of the others, or None if nothing is worth it.
 

@@ -90,7 +90,8 @@ def _at_each_scale(matrix: Any) -> Iterator[Any]:
     unit = sizes.max(initial=0) or 1.0
     while unit:
         scaled = matrix.copy()
-        scaled.data = np.clip(matrix.data, -_CUT * unit, _CUT * unit) / unit
+        cut = _CUT * float(unit)
+        scaled.data = np.clip(matrix.data, -cut, cut) / unit
         yield scaled
         sizes = sizes[sizes < unit / _NEXT_SCALE]
         unit = sizes.max(initial=0)

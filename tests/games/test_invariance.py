@@ -188,12 +188,15 @@ def test_an_offset_game_still_shows_its_own_payoffs():
     assert lrl.evaluate(game, [single, single]).values[0] - 1e9 == pytest.approx(1 / 9, abs=2e-7)
 
 
-def test_gradients_that_carry_a_constant():
+@pytest.mark.parametrize(
+    "points", [lrl.Simplex(3), lrl.Polytope(a_eq=[[1, 1, 1]], b_eq=[1], low=0)]
+)
+def test_gradients_that_carry_a_constant(points):
     def game(offset):
         def gradient(player, x):  # Rounded alike, so that the two games are the same.
             return ((RPS @ x[1], -x[0] @ RPS)[player] + 1e9) - (1e9 - offset)
 
-        return lrl.ConvexGame([lrl.Simplex(3)] * 2, gradient, multilinear=True)
+        return lrl.ConvexGame([points] * 2, gradient, multilinear=True)
 
     assert_same_play(game(0), game(1e9), "lrl-oftrl:eta=0.1", rounds=1500, offsets=1e9)
 
