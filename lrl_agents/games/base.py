@@ -82,6 +82,9 @@ class Game(ABC):
         """
         return None
 
+    def require_measurable(self, gap: float) -> None:  # noqa: B027
+        """Raise an error if rounding could make the game's exploitability seem as low as `gap`."""
+
     def constants(self) -> GameConstants:
         """The bounds that `eta=theory` uses. A subclass adds those that it knows."""
         return constants_of(self.strategy_sets)

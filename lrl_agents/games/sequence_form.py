@@ -11,6 +11,7 @@ import numpy as np
 from lrl_agents._runtime import Routine, bind, chain, kernel
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats
+from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame, Labels
 from lrl_agents.games.gains import bind_linear_payoffs
 from lrl_agents.games.operator import PayoffOperator
@@ -88,6 +89,21 @@ class SequenceFormGame(FiniteGame):
                 bind(_add, payoffs, centered.levels, players.start, players.stop),
             ]
         )
+
+    def require_measurable(self, gap: float) -> None:
+        if not (self.hides_offsets and self.is_two_player_constant_sum):
+            return
+        uniform = np.concatenate([tree.center() for tree in self.treeplexes])
+        shown = self.new_profile()
+        self.bind_centered(uniform, shown, self.players, ThreadTeam())()
+        shown[self.offsets[:-1]] = 0.0
+        # Where the actions differ as much as they pay, that is no offset, and play may avoid it.
+        size, differences = np.abs(shown) @ uniform, self.meter.values_and_gains(uniform)[1].sum()
+        if size > 256 * differences and gap < (rounding := np.finfo(float).eps * size):
+            raise InputError(
+                f"The utilities of {self.name} are about {size / 2:.0e} in size, so rounding hides "
+                f"gaps below {rounding:.0e}. Raise until, or take the offset out of the payoffs."
+            )
 
     def constants(self) -> GameConstants:
         return replace(super().constants(), **self.operator.bounds()._asdict())

@@ -165,6 +165,7 @@ class Run(Results):
         if until is not None:
             until = positive("until", until)
             self._require_gap()
+            self.game.require_measurable(until)
         with self._driver:
             if self._advancing:
                 raise LrlError("A run cannot be advanced from within its own advance.")

@@ -198,7 +198,11 @@ def test_gradients_that_carry_a_constant(points):
 
         return lrl.ConvexGame([points] * 2, gradient, multilinear=True)
 
-    assert_same_play(game(0), game(1e9), "lrl-oftrl:eta=0.1", rounds=1500, offsets=1e9)
+    plain, run = (lrl.train(game(offset), "lrl-oftrl:eta=0.1", 5000) for offset in (0, 1e9))
+    # The gradients themselves are rounded at 1e-7, and learners may feel that.
+    assert run.regret == pytest.approx(plain.regret, abs=2e-5)
+    assert run.nash_conv == pytest.approx(plain.nash_conv, abs=5e-7)
+    assert run.mean_payoff - 1e9 == pytest.approx(plain.mean_payoff, abs=5e-7)
 
 
 @pytest.mark.parametrize("penalty", [1e10, 1e19])

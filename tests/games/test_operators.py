@@ -149,6 +149,14 @@ def test_a_sparse_matrix_may_be_empty_and_is_copied():
     assert lrl.train(lrl.sequence_form_game(sets, sparse.csr_array((3, 3))), rounds=5).gap == 0
 
 
+def test_until_is_refused_where_rounding_would_meet_it():
+    compiled = lrl.sequence_form_game([lrl.Simplex(3)] * 2, aslinearoperator(RPS + 1e9))
+    with pytest.raises(lrl.InputError, match="rounding hides"):
+        lrl.train(compiled, until=1e-9)
+    x, y = lrl.train(compiled, "pcfr+", until=1e-4, alternate=True).average_policy().behaviors
+    assert (RPS @ y[1:]).max() - (x[1:] @ RPS).min() < 2.01e-4
+
+
 def operator(size, rmatvec):
     sets = [lrl.Simplex(size)] * 2
     return lrl.sequence_form_game(sets, LinearOperator((size, size), np.cumsum, rmatvec))
