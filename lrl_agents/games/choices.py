@@ -12,7 +12,6 @@ from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.treeplex import Treeplex
 
-
 _ROOT, _FIXED_TOTAL = -1, -2
 
 
