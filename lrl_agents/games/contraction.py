@@ -241,7 +241,7 @@ def bind_contraction(
     team: ThreadTeam,
 ) -> Routine:
     """A routine that writes the utilities of `shares`. Each axis leaves out `skipped` entries."""
-    shape, shares = _shape(table.shape, skipped), tuple(shares)
+    shape, shares, table = _shape(table.shape, skipped), tuple(shares), table.ravel()
     size = 3 * (shape.rows + shape.columns)
     both, by_row = len(shares) == 2, shares[0].player < shape.split
     if table.size <= (_SMALL if both else _BLOCK) or shape.columns > _BLOCK:
