@@ -21,7 +21,8 @@ from lrl_agents.games.routing import Routing
 from lrl_agents.interop.loading import load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.base import Learner
-from lrl_agents.learners.registry import make_learner
+from lrl_agents.learners.registry import make_learner, on_numpy, register
+from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.evaluate import Evaluation, evaluate
 from lrl_agents.measures.solve import Solution, solve
 from lrl_agents.play.run import Run, train
@@ -57,6 +58,7 @@ __all__ = [
     "Polytope",
     "Product",
     "Routing",
+    "Rule",
     "Run",
     "Simplex",
     "Solution",
@@ -78,10 +80,12 @@ __all__ = [
     "match",
     "move_cache",
     "normal_form_game",
+    "on_numpy",
     "plot_outcome",
     "plot_path_length",
     "plot_regret",
     "plot_swap_regret",
+    "register",
     "sequence_form_game",
     "solve",
     "sweep",

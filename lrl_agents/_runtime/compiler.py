@@ -1,12 +1,14 @@
 """Turns a kernel into self-contained LLVM code. Only this module imports Numba."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.config import _OptLevel
 from numba.extending import intrinsic, overload, register_jitable
 
 from lrl_agents._runtime.kernel import FAST_MATH, call, call_c, dependencies, load, replace
@@ -84,6 +86,20 @@ def _numba_type(shape: Any) -> Any:
     return getattr(types, shape)
 
 
+@contextmanager
+def _usual_settings() -> Iterator[None]:
+    """Users set Numba's switches for their own code. Ours cannot run unless it is optimised."""
+    numba.config.reload_config()
+    usual = {"DISABLE_JIT": 0, "BOUNDSCHECK": None, "DEBUGINFO_DEFAULT": 0, "OPT": _OptLevel(3)}
+    theirs = {name: getattr(numba.config, name) for name in usual}
+    vars(numba.config).update(usual)
+    try:
+        yield
+    finally:
+        vars(numba.config).update(theirs)
+
+
+@_usual_settings()
 def compile_kernel(function: Callable[..., Any], shape: tuple[Any, ...], name: str) -> Any:
     """An LLVM module whose function `name` runs `function` on arguments packed as `shape`."""
     for part in dependencies(function):

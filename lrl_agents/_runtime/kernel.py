@@ -8,6 +8,7 @@ or a status. Called from Python it is an ordinary, slow function, which helps in
 import ctypes
 import functools
 import hashlib
+import math
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -59,8 +60,16 @@ def replace(words: Ints, index: int, expected: int, new: int) -> bool:
 
 
 def _globals_used(function: Callable[..., Any]) -> dict[str, Any]:
+    """Numba builds their values into the code, so anything that could change is refused."""
     scope = function.__globals__
-    return {name: scope[name] for name in function.__code__.co_names if name in scope}
+    used = {name: scope[name] for name in function.__code__.co_names if name in scope}
+    fixed = int | float | str | type | types.FunctionType
+    changing = [
+        name for name, value in used.items() if not (value is math or isinstance(value, fixed))
+    ]
+    for name in (*function.__code__.co_freevars, *changing):
+        raise TypeError(f"Kernel {function.__name__} reads {name}. Make that an argument.")
+    return used
 
 
 def dependencies(function: Callable[..., Any]) -> list[Callable[..., Any]]:

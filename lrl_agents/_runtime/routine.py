@@ -1,10 +1,12 @@
 """Routines: kernels and Python functions with their arguments fixed, all called the same way."""
 
 import ctypes
+import itertools
 import struct
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any, NoReturn
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +21,8 @@ NOT_FINITE = 2
 _PYTHON_RAISED = 3
 
 _pending = threading.local()
+_unused_statuses = itertools.count(_PYTHON_RAISED + 1)
+_explanations: MutableMapping[int, Callable[[], BaseException]] = WeakValueDictionary()
 
 
 class Routine:
@@ -34,14 +38,23 @@ class Routine:
 
     def __call__(self) -> None:
         if status := self._enter(self.handle):
-            _raise(status)
+            raise_status(status)
 
     def __reduce__(self) -> NoReturn:
         # A copy would go on writing to the original's arrays.
         raise TypeError("A routine cannot be copied or pickled. Bind it anew.")
 
 
-def _raise(status: int) -> NoReturn:
+def new_status(explain: Callable[[], BaseException]) -> int:
+    """A status that raises `explain()`, for as long as the caller keeps that function."""
+    status = next(_unused_statuses)
+    _explanations[status] = explain
+    return status
+
+
+def raise_status(status: int) -> NoReturn:
+    if status in _explanations:
+        raise _explanations[status]()
     if status == NOT_CONVERGED:
         raise ConvergenceError(
             "A learner's step did not converge, so it has no strategy to play. "

@@ -9,8 +9,9 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -25,8 +26,26 @@ _POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _SLOTS = range(6)
 
 
 def available_cores() -> int:
-    """The cores that this process may use, which a cluster's scheduler often limits."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, which a scheduler or a container often limits."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return min([len(affinity(0)) if affinity else os.cpu_count() or 1, *_quotas()])
+
+
+@cache
+def _quotas(root: Path = Path("/")) -> list[int]:
+    """In whole cores, the CPU limits of this process's Linux control groups and those above."""
+    quotas = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            for path in (own := Path(group.lstrip("/")), *own.parents):
+                folder = root / "sys/fs/cgroup" / controllers / path
+                with suppress(OSError, ValueError):  # No limit reads "max", or is negative.
+                    numbers = " ".join((folder / name).read_text() for name in files).split()
+                    quota, period = map(int, numbers)
+                    quotas += [max(1, quota // period)] if quota > 0 else []
+    return quotas
 
 
 @kernel

@@ -97,7 +97,7 @@ def set_up_comparison(
         run = Run(compiled, agent, alternate=bool(alternate))
         runs[label + _ALTERNATING if alternate else label] = run
         usually_alternates = compiled.is_two_player_constant_sum and isinstance(
-            run.learners[0], CFR
+            getattr(run.learners[0], "rule", None), CFR
         )
         if alternate is None and usually_alternates:
             runs[label + _ALTERNATING] = Run(compiled, agent, alternate=True)

@@ -36,7 +36,12 @@ class BoundLearner(ABC):
     """If set, a run keeps this average too, and reports the one with the lower NashConv."""
     average_period = 1
     """Only rounds 1, 1 + period, ... count in the average."""
-    revision = 1
+    name: str | None = None
+    """The name from which it can be built again."""
+    resumable = True
+    """Whether `state` holds all that it has learned."""
+    explores = False
+    revision: int | str = 1
     """Goes up whenever a default step changes. A checkpoint resumes exactly only on its own."""
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
@@ -99,26 +104,14 @@ class BoundLearner(ABC):
         """What a reader of the results should know about this learner. A `note` is printed."""
         return {}
 
-    def _keep_vector(self, name: str, start: ArrayLike = 0.0) -> Floats:
-        """A new saved vector, indexed like the strategy."""
-        vector = np.full(self.strategy_set.dimension, start, dtype=np.float64)
-        return self.state.keep(name, vector, self.strategy_set.declared_order)
-
-    def _average_with(self, power: object) -> None:
+    def average_with(self, power: object) -> None:
         if power == "auto":
             # Where play cycles, only the plain average is as good as the regret. Where it
             # settles, an average that forgets the first rounds is far better.
             self.average_power, self.second_average_power = 0.0, 4.0
         else:
-            power = self.average_power = number_in("average", power, 0, _MAX_AVERAGE_POWER)
-        self.settings["average"] = power
-
-
-def default_average(eta: object, average: float | str | None) -> float | str:
-    """A published step size comes with the published, plain average."""
-    if average is not None:
-        return average
-    return "auto" if eta == "auto" else 0.0
+            self.average_power = number_in("average", power, 0, _MAX_AVERAGE_POWER)
+            self.second_average_power = None
 
 
 def treeplex_for(purpose: str, strategy_set: StrategySet) -> Treeplex:

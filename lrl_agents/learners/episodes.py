@@ -16,8 +16,6 @@ from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.errors import InputError, number_in, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
-from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.learners.lrl_oftrl import LrlOftrl
 from lrl_agents.learners.registry import parameters
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -134,7 +132,7 @@ class EpisodeLearner:
         elif start is None:
             raise InputError("handover needs a policy to start from.")
         self._handover = whole_number("handover", handover, 1)
-        if exploration is None and isinstance(learner, LrlOftrl | FixedStrategy):
+        if exploration is None and learner.explores:
             exploration = 0.0
         self._exploration = (
             None if exploration is None else number_in("exploration", exploration, 0, 1)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, chain
@@ -13,6 +14,8 @@ from lrl_agents.sets.treeplex import Treeplex
 
 class FixedStrategy(BoundLearner):
     """Plays one strategy for ever."""
+
+    explores = True  # It learns nothing, so there is no need.
 
     def __init__(self, strategy_set: StrategySet, strategy: ArrayLike) -> None:
         super().__init__(strategy_set, strategy_set.checked("The fixed strategy", strategy))
@@ -27,7 +30,7 @@ class FixedBehavior(FixedStrategy):
 
     def __init__(self, treeplex: Treeplex, behavior: Floats) -> None:
         super().__init__(treeplex, treeplex.to_sequence_form(behavior))
-        self._behavior = self._keep_vector("behavior", behavior)
+        self._behavior = self.state.keep("behavior", np.array(behavior), treeplex.declared_order)
         self.rebuild = partial(FixedBehavior, treeplex, self._behavior)
 
     def behavior(self) -> Floats:

@@ -11,11 +11,13 @@ from lrl_agents.sets.base import StrategySet
 class PythonLearner(BoundLearner):
     """Calls back into `learner` each round, and checks every strategy that it returns."""
 
+    resumable = False
+
     def __init__(self, strategy_set: StrategySet, learner: Learner) -> None:
         self.learner = learner
         self._subject = f"The strategy from {type(learner).__name__}.next_strategy()"
         super().__init__(strategy_set, strategy_set.checked(self._subject, learner.next_strategy()))
-        self._average_with(getattr(learner, "average_power", 0.0))
+        self.average_with(getattr(learner, "average_power", 0.0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (PythonLearner,), vars(self) | {"_update": None, "_seated": False}

@@ -1,12 +1,14 @@
-"""The built-in learners by name."""
+"""Learners by name: the built-in ones, and those that users register."""
 
 import inspect
+import re
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
+from typing import Any
 
 from lrl_agents._support.specs import Spec, parse_agent
-from lrl_agents.learners.base import BoundLearner
+from lrl_agents.errors import InputError
+from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.blum_mansour import bm_mwu, bm_oftrl
 from lrl_agents.learners.cfr import CFR
 from lrl_agents.learners.cmwu import ClairvoyantMWU
@@ -14,13 +16,17 @@ from lrl_agents.learners.fixed import BestResponse, Uniform
 from lrl_agents.learners.lrl_oftrl import barrier_oftrl, lrl_oftrl
 from lrl_agents.learners.ogda import OGDA
 from lrl_agents.learners.omwu import OMWU
-from lrl_agents.learners.wrapper import Embedded
+from lrl_agents.learners.python_learner import as_bound
+from lrl_agents.learners.rule import Rule
+from lrl_agents.learners.rule_learner import RuleLearner
 from lrl_agents.sets.base import StrategySet
-from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.oracle_set import as_set
 from lrl_agents.sets.theorem_bounds import GameConstants
 
-LEARNERS: dict[str, Callable[..., BoundLearner]] = {
+Maker = Callable[..., Any]
+"""A `Rule` class, which takes settings; or what takes a strategy set and settings to a learner."""
+
+LEARNERS: dict[str, Maker] = {
     "lrl-oftrl": lrl_oftrl,
     "cfr": CFR,
     "cfr+": partial(CFR, negative=0.0, average=1.0),
@@ -36,35 +42,134 @@ LEARNERS: dict[str, Callable[..., BoundLearner]] = {
     "uniform": Uniform,
     "best-response": BestResponse,
 }
+BUILT_IN = tuple(LEARNERS)
+OTHER_AGENTS = ("nash", "saved")
+"""Seats that need the game, and not only a strategy set."""
+_RESERVED = (*BUILT_IN, *OTHER_AGENTS, "fixed-policy", "fixed-strategy")
 
 
-@cache
-def parameters(name: str) -> dict[str, object]:
-    """The keys that a spec of this learner may set, with their defaults."""
+def _unwrapped(maker: Any) -> Any:
+    return _unwrapped(maker.func) if isinstance(maker, partial) else maker
+
+
+def makes_rules(maker: object) -> bool:
+    return isinstance(kind := _unwrapped(maker), type) and issubclass(kind, Rule)
+
+
+def register(name: str, learner: Any) -> None:
+    """Let `name` and `name:key=value` stand for `learner` wherever a spec is taken.
+
+    It is a `Rule`, or a class with `next_strategy` and `observe_utility` whose constructor takes
+    the strategy set. Its other parameters are the keys. Registering a name again replaces it.
+    """
+    if not (isinstance(name, str) and re.fullmatch(r"[\w.+-]+", name)):
+        raise InputError(f"A learner's name has letters, digits and . + - _ only; not {name!r}.")
+    if name.lower() in _RESERVED:
+        raise InputError(f"{name} is built in. Choose another name.")
+    if isinstance(learner, Rule):
+        learner = partial(type(learner), **learner.settings())
+    if not callable(learner):
+        raise InputError(
+            f"Register a Rule, or a class with next_strategy() and observe_utility(u); "
+            f"not {learner!r}."
+        )
+    LEARNERS[name.lower()] = learner
+
+
+@lru_cache(maxsize=256)
+def _defaults(maker: Maker) -> dict[str, object]:
+    listed = list(inspect.signature(maker).parameters.values())[not makes_rules(maker) :]
     return {
-        key: parameter.default
-        for key, parameter in inspect.signature(LEARNERS[name]).parameters.items()
-        if parameter.kind is parameter.KEYWORD_ONLY and key != "constants"
+        each.name: each.default
+        for each in listed
+        if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD)
     }
 
 
+def parameters(name: str) -> dict[str, object]:
+    """The keys that a spec of this learner may set, with their defaults."""
+    defaults = _defaults(LEARNERS[name])
+    if name in BUILT_IN:
+        return {key: value for key, value in defaults.items() if key != "constants"}
+    return {"average": None} | defaults
+
+
+def _full_name(kind: Any) -> str:
+    return f"{kind.__module__}.{getattr(kind, '__qualname__', '')}"
+
+
+def registered_name(name: str) -> str:
+    """`name`, or if that is the full name of a registered class, what it is registered as."""
+    keys = (key for key, maker in LEARNERS.items() if _full_name(_unwrapped(maker)) == name)
+    return name if name in LEARNERS else next(keys, name)
+
+
+def _built(
+    spec: Spec, strategy_set: StrategySet, constants: GameConstants | None, on_numpy: bool
+) -> BoundLearner:
+    maker, given = LEARNERS[spec.name], spec.values()
+    defaults = _defaults(maker)
+    settings = {key: value for key, value in given.items() if key in defaults}
+    for key in defaults.keys() - settings.keys():
+        if defaults[key] is inspect.Parameter.empty:
+            raise InputError(f"{spec.name} needs a value for {key}, as in {spec.name}:{key}=1.")
+    known = {"constants": constants} if constants else {}
+    made = maker(*[strategy_set] * (not makes_rules(maker)), **settings, **known)
+    learner = seated(made, strategy_set, on_numpy)
+    if spec.name not in BUILT_IN:
+        learner.settings = defaults | learner.settings | given
+        if "average" in given:
+            learner.average_with(given["average"])
+    learner.name = spec.name
+    learner.rebuild = partial(_built, spec, strategy_set, constants, on_numpy)
+    return learner
+
+
+def seated(made: Any, strategy_set: StrategySet, on_numpy: bool = False) -> BoundLearner:
+    """A rule or a two-call learner, ready for the loop."""
+    if isinstance(made, Rule):
+        learner = RuleLearner(strategy_set, made, on_numpy)
+        learner.name = registered_name(_full_name(type(made)))
+        return learner
+    if isinstance(made, Learner):
+        return as_bound(strategy_set, made)
+    raise InputError(
+        f"{type(made).__name__} is not a learner. A learner is an lrl.Rule, or needs "
+        "next_strategy() and observe_utility(u)."
+    )
+
+
 def make_learner(
-    spec: str | Spec,
+    agent: Any,
     strategy_set: StrategySet,
     constants: Callable[[], GameConstants] | None = None,
+    *,
+    on_numpy: bool = False,
 ) -> BoundLearner:
-    """Build the learner that `spec` names. Only `eta=theory` calls `constants`."""
-    spec = parse_agent(spec) if isinstance(spec, str) else spec
+    """The learner of a spec, a `Rule`, or a class or function that takes the strategy set.
+
+    Only `eta=theory` calls `constants`.
+    """
+    strategy_set = as_set(strategy_set)
+    if not isinstance(agent, str | Spec):
+        made = (
+            agent if isinstance(agent, Rule) else agent(*[strategy_set] * (not makes_rules(agent)))
+        )
+        return seated(made, strategy_set, on_numpy)
+    spec = parse_agent(agent) if isinstance(agent, str) else agent
     spec.check_name("agent", LEARNERS)
-    defaults = parameters(spec.name)
-    spec.check_keys(defaults)
-    settings = spec.values()
-    build, strategy_set = LEARNERS[spec.name], as_set(strategy_set)
-    wants_constants = "constants" in inspect.signature(build).parameters
-    if constants and wants_constants and (defaults | settings)["eta"] == "theory":
-        settings["constants"] = constants()
-    learner = build(strategy_set.standard, **settings)
-    learner = Embedded(strategy_set, learner) if isinstance(strategy_set, EmbeddedSet) else learner
-    known = settings.get("constants")
-    learner.rebuild = partial(make_learner, spec, strategy_set, known and partial(replace, known))
-    return learner
+    spec.check_keys(parameters(spec.name))
+    in_theory = spec.name in BUILT_IN and spec.settings.get("eta") == "theory"
+    needs_bounds = in_theory and "constants" in _defaults(LEARNERS[spec.name])
+    return _built(spec, strategy_set, constants() if constants and needs_bounds else None, on_numpy)
+
+
+def on_numpy(agent: Any) -> Callable[[StrategySet], BoundLearner]:
+    """A rule, or its spec, as an agent that is not compiled, for `print` and debuggers."""
+
+    def make(strategy_set: StrategySet) -> BoundLearner:
+        return make_learner(agent, strategy_set, on_numpy=True)
+
+    label = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
+    make.__name__ = f"{label} on NumPy"
+    return make

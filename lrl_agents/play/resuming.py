@@ -11,7 +11,7 @@ from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
-from lrl_agents.learners.registry import LEARNERS, make_learner, parameters
+from lrl_agents.learners.registry import LEARNERS, make_learner, parameters, registered_name
 from lrl_agents.play.archive import Archive, stored_profile
 from lrl_agents.play.engine import Engine, just_these_trackers
 from lrl_agents.play.seat_facts import (
@@ -29,7 +29,7 @@ _PYTHON_CODE = "It is Python code, whose state is not saved."
 
 
 def _build(game: Game, player: int, name: str, settings: Facts) -> BoundLearner:
-    strategy_set = game.strategy_sets[player]
+    strategy_set, name = game.strategy_sets[player], registered_name(name)
     if name == FIXED_STRATEGY:
         return FixedStrategy(strategy_set, strategy_set.center())
     if name == FIXED_POLICY:
@@ -50,7 +50,7 @@ def _build(game: Game, player: int, name: str, settings: Facts) -> BoundLearner:
 
 def _chosen_settings(facts: Facts) -> Facts:
     """The saved settings, without those that the old rule worked out for itself."""
-    name, label = facts["name"], facts["label"]
+    name, label = registered_name(facts["name"]), facts["label"]
     defaults = parameters(name) if name in LEARNERS else {}
     # A factory's label does not show what it chose, so its "auto" may have been overridden.
     from_spec = label.partition(":")[0].strip().lower() == name
@@ -95,7 +95,7 @@ def _resumed_seat(game: Game, player: int, facts: Facts, arrays: Arrays, strateg
 
 
 def _changes(archive: Archive, seats: list[Seat]) -> list[dict[str, Any]]:
-    players: dict[tuple[str, int, int], list[int]] = {}
+    players: dict[tuple[str, Any, Any], list[int]] = {}
     for player, (facts, seat) in enumerate(zip(archive.seat_facts(), seats, strict=True)):
         if facts["revision"] != seat.learner.revision:
             key = seat.label, facts["revision"], seat.learner.revision

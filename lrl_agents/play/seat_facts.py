@@ -7,7 +7,6 @@ from typing import Any
 from lrl_agents._support.text import jsonable
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
-from lrl_agents.learners.python_learner import PythonLearner
 from lrl_agents.play.seats import Seat
 
 FIXED_POLICY, FIXED_STRATEGY = "fixed-policy", "fixed-strategy"
@@ -16,7 +15,7 @@ _FIXED: dict[type, str] = {FixedBehavior: FIXED_POLICY, FixedStrategy: FIXED_STR
 
 def is_resumable(learner: BoundLearner) -> bool:
     """Whether its arrays hold all that it remembers."""
-    return getattr(learner, "resumable", not isinstance(learner, PythonLearner))
+    return learner.resumable
 
 
 def _as_json(value: Any) -> Any:
@@ -54,7 +53,7 @@ def _name(seat: Seat) -> str | None:
         return None  # The factory chose its own bounds.
     if type(learner) in _FIXED:
         return _FIXED[type(learner)]
-    return seat.name or getattr(learner, "name", None)
+    return seat.name or learner.name
 
 
 def facts_of(seat: Seat) -> Mapping[str, Any]:

@@ -1,6 +1,7 @@
 """Turns what a user names for each seat into learners."""
 
 import itertools
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -14,16 +15,17 @@ from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.policy import behavior_of
 from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.fixed import FixedBehavior
-from lrl_agents.learners.python_learner import as_bound
-from lrl_agents.learners.registry import LEARNERS, make_learner
+from lrl_agents.learners.registry import LEARNERS, OTHER_AGENTS, make_learner
+from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.solve import solve
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.sets.base import StrategySet
 
 AgentLike = str | Callable[[StrategySet], Learner] | Any
-"""A spec, a function from a strategy set to a new learner, or an OpenSpiel policy."""
+"""A spec, a `Rule`, a function from a strategy set to a new learner, or an OpenSpiel policy."""
 
-AGENT_NAMES = (*LEARNERS, "nash", "saved")
+AGENT_NAMES = ChainMap[str, Any](dict.fromkeys(OTHER_AGENTS), LEARNERS)
+"""It follows `register`."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ def label_of(agent: AgentLike) -> str:
         return agent.strip()
     if isinstance(agent, SavedPolicy):
         return agent.label
+    if isinstance(agent, Rule):
+        settings = ",".join(f"{key}={value}" for key, value in agent.settings().items())
+        return type(agent).__name__ + (settings and f":{settings}")
     if isinstance(agent, partial):
         return label_of(agent.func)
     return getattr(agent, "__name__", None) or type(agent).__name__
@@ -111,10 +116,10 @@ class Seating:
         if is_policy(agent) and not isinstance(agent, type):
             game = finite(self._game, "A policy")
             return FixedBehavior(game.treeplexes[player], behavior_of(game, agent, player))
-        if callable(agent) and isinstance(learner := agent(strategy_set), Learner):
-            return as_bound(strategy_set, learner)
+        if callable(agent) or isinstance(agent, Rule):
+            return make_learner(agent, strategy_set)
         raise InputError(
-            f"{label_of(agent)} is not an agent. A seat takes a spec such as 'cfr+', an OpenSpiel "
-            "policy, or a class or function that turns a strategy set into a learner with "
-            "next_strategy() and observe_utility(u)."
+            f"{label_of(agent)} is not an agent. A seat takes a spec such as 'cfr+', an lrl.Rule, "
+            "an OpenSpiel policy, or a class or function that turns a strategy set into a learner "
+            "with next_strategy() and observe_utility(u)."
         )

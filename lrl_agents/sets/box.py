@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, chain, kernel
+from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
+from lrl_agents._runtime.rules.vocabulary import Value, in_place
 from lrl_agents._support.arrays import Floats, finite_vector
-from lrl_agents._support.state import State
 from lrl_agents.errors import InputError
 from lrl_agents.sets.embedded import EmbeddedSet
-from lrl_agents.sets.quadratic_model import QuadraticModel
+from lrl_agents.sets.quadratic_model import Optimum, QuadraticModel
 from lrl_agents.sets.standard import LinearConstraints, StandardSet
 
 _MAX_ITERATIONS = 200
@@ -55,9 +55,8 @@ def _clip_to_best_scale(
 
 
 @kernel
-def _step(box: Bounds, g: Floats, change: Floats, w: Floats, ideal: Floats, point: Floats) -> int:
+def _step(box: Bounds, g: Floats, w: Floats, ideal: Floats, point: Floats) -> int:
     for s in range(box[0]):
-        g[s] += change[s]
         ideal[s] = -w[s] / g[s] if g[s] < 0.0 else math.inf
         if not math.isfinite(g[s] + w[s]):
             return NOT_CONVERGED
@@ -87,15 +86,21 @@ def _best_value(box: Bounds, utility: Floats, out: Floats) -> None:
 
 
 class _BoxSolver:
-    def __init__(self, box: Bounds) -> None:
-        self._box = box
-        self.state = State()
-        self.point = self.state.keep("point", box[2].copy())
-        self._objective = self.state.keep("objective", np.zeros(box[0]))
+    name = "newton"
 
-    def bind(self, change: Floats, weights: Floats, tolerance: float) -> Routine:
-        ideal = np.zeros(len(change))
-        return bind(_step, self._box, self._objective, change, weights, ideal, self.point)
+    def __init__(self, box: Bounds) -> None:
+        self._box, self.start = box, Optimum(box[2], np.zeros(box[0]))
+
+    def point(self, state: Optimum) -> Value:
+        return state.point
+
+    def step(self, state: Optimum, change: Value, weights: Value, tolerance: float) -> Optimum:
+        objective = state.objective + change
+        arrays = objective, np.full_like(objective, 1.0) * weights, state.point
+        return Optimum(in_place(self._bind, *arrays)[-1], objective)
+
+    def _bind(self, objective: Floats, weights: Floats, point: Floats) -> Routine:
+        return bind(_step, self._box, objective, weights, np.zeros(len(point)), point)
 
 
 class StandardBox(StandardSet):
@@ -153,23 +158,6 @@ class Box(EmbeddedSet):
         super().__init__(standard, kept, offset)
 
 
-@kernel
-def _widen(point: Floats, least: float, most: float, high: Floats) -> None:
-    high[1] = min(max(2.0 * point[1] / point[0], least), most)
-
-
-class _DoublingSolver(_BoxSolver):
-    """Past `least`, play at most doubles in a round. Unchecked, one step can leap to `most`."""
-
-    def __init__(self, least: float, most: float) -> None:
-        super().__init__((2, np.array([1.0, 0.0]), np.array([1.0, least])))
-        self._limits = least, most
-
-    def bind(self, change: Floats, weights: Floats, tolerance: float) -> Routine:
-        widen = bind(_widen, self.point, *self._limits, self._box[2])
-        return chain([widen, super().bind(change, weights, tolerance)])
-
-
 class _StandardLongInterval(StandardBox):
     def __init__(self, high: float, useful: float) -> None:
         super().__init__(np.zeros(1), np.array([high]))
@@ -180,9 +168,6 @@ class _StandardLongInterval(StandardBox):
 
     def useful_corner(self) -> Floats:
         return np.array([1.0, self._useful])
-
-    def newton(self) -> _BoxSolver:
-        return _DoublingSolver(self._useful, float(self.high[1]))
 
 
 class LongInterval(Box):

@@ -46,6 +46,10 @@ class EmbeddedSet(StrategySet):
         strategy[self.index] += point[1:]
         return strategy
 
+    def standardize(self, strategy: Floats) -> Floats:
+        """The inverse of `embed`."""
+        return np.append(1.0, (strategy - self.offset)[self.index])
+
     def center(self) -> Floats:
         return self.embed(self._standard.center())
 

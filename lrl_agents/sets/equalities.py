@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
+from lrl_agents._runtime import Routine, bind, kernel
 from lrl_agents._runtime.vectors import copy
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.sets.quadratic_model import QuadraticModel, step_lambda
@@ -150,14 +150,14 @@ def _direction(
 
 
 @kernel
-def _check(system: _System, y: Floats, allowed: Floats) -> int:
+def _check(system: _System, y: Floats, allowed: Floats, holds: Floats) -> None:
+    holds[0] = 1.0
     for j in range(system.rows):
         excess = -system.right_side[j] * y[0]
         for entry in range(system.by_row.starts[j], system.by_row.starts[j + 1]):
             excess += system.by_row.values[entry] * y[system.by_row.indices[entry]]
         if not abs(excess) <= allowed[j] * y[0]:
-            return NOT_CONVERGED
-    return OK
+            holds[0] = 0.0
 
 
 def _arrays(matrix: Any) -> _Sparse:
@@ -221,10 +221,10 @@ class Equalities:
         multipliers = np.zeros((2, self._system.rows))
         return bind(_direction, self._system, model, self._new_factor(), *multipliers, lifted)
 
-    def bind_check(self, point: Floats, typical: Floats) -> Routine:
-        """A routine that fails if `point` breaks an equality, judged by its terms at `typical`."""
+    def bind_check(self, typical: Floats, point: Floats, holds: Floats) -> Routine:
+        """A routine that says if `point` keeps each equality, given its terms at `typical`."""
         rows, (starts, columns, values) = self._all_rows[:2]
         row_of = np.repeat(np.arange(rows), np.diff(starts))
         sizes = np.bincount(row_of, np.abs(values) * typical[columns], rows)
         rounding = _ROUNDING * typical[1:].max(initial=0)
-        return bind(_check, self._all_rows, point, _FEASIBILITY * sizes + rounding)
+        return bind(_check, self._all_rows, point, _FEASIBILITY * sizes + rounding, holds)

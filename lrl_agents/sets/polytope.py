@@ -51,7 +51,8 @@ class StandardPolytope(StandardSet):
 
     @cached_property
     def _center(self) -> Floats:
-        return self.barrier_newton().point
+        solver = self.barrier_newton()
+        return solver.point(solver.start)
 
     def center(self) -> Floats:
         """The analytic centre, under the prior."""

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, chain, kernel
-from lrl_agents._runtime.vectors import copy, dot, fill, total
+from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
+from lrl_agents._runtime.rules.program import CompiledFunction
+from lrl_agents._runtime.rules.vocabulary import Value, at_root, in_place, require, while_loop
+from lrl_agents._runtime.vectors import copy, dot, fill
 from lrl_agents._support.arrays import Floats
 from lrl_agents.sets.equalities import Equalities
-from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel
+from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel, step_length
 from lrl_agents.sets.slack_form import SlackForm
-from lrl_agents.sets.solvers.newton import Newton, step_length
+from lrl_agents.sets.solvers.newton import Iterate, Newton
 
 _MAX_ITERATIONS, _PATIENCE = 300, 50
 _VANISHING = 1e-11
@@ -23,65 +25,10 @@ _RESOLUTION = 1e-12
 _LEAST_WEIGHT, _MOST_RAISED = 1e-15, 1e-2
 
 
-@kernel
-def _extend(
-    sizes: tuple[int, int],
-    given: tuple[Floats, Floats],
-    has_log: Floats,
-    vanishing: float,
-    change: Floats,
-    weights: Floats,
-) -> None:
-    size, with_slacks = sizes
-    copy(change, given[0], 0, size)
-    mean = total(given[1], 0, size) / size
-    for s in range(with_slacks):
-        weight = given[1][s] if s < size else mean
-        weights[s] = weight if has_log[s] else vanishing * mean
-
-
-class _Iterate(NamedTuple):
-    y: Floats
-    z: Floats
-    price: Floats
-    change: Floats
-
-
-@kernel
-def _copy_iterate(size: int, target: _Iterate, source: _Iterate) -> None:
-    copy(target.y, source.y, 0, size)
-    copy(target.z, source.z, 0, size)
-    copy(target.change, source.change, 0, size)
-    target.price[0] = source.price[0]
-
-
-@kernel
-def _step_above_rounding(
-    size: int, now: _Iterate, before: _Iterate, start: Floats, weights: Floats, step: Handle
-) -> int:
-    """The equalities mix large entries with small, so an entry far below the rest is noise, and so
-    is a weight. Raise such weights, and where float64 still cannot take the step, raise them more.
-    """
-    y, z, _, change = now
-    _copy_iterate(size, before, now)
-    level = 0.0
-    for s in range(1, size):
-        level = max(level, weights[s], y[s] * z[s], start[s] * abs(change[s]))
-    floor = _LEAST_WEIGHT
-    while floor < _MOST_RAISED:
-        for s in range(1, size):
-            own = start[s] * (z[s] + abs(change[s]))
-            weights[s] = max(weights[s], y[0] * max(_RESOLUTION, floor) * own, floor * level)
-        weights[0] = max(weights[0], floor * level)
-        if call(step) == OK:
-            return OK
-        _copy_iterate(size, now, before)
-        floor *= 100.0
-        for s in range(size):  # The same problem, from a better centred start.
-            raised = max(z[s], floor * level / y[s])
-            change[s] += raised - z[s]
-            z[s] = raised
-    return NOT_CONVERGED
+class _Attempt(NamedTuple):
+    iterate: Iterate
+    floor: Value
+    settled: Value
 
 
 class PolytopeNewton:
@@ -90,37 +37,67 @@ class PolytopeNewton:
     def __init__(
         self, form: SlackForm, equalities: Equalities, lifted: bool, prior: Floats
     ) -> None:
-        start, size = np.append(1.0, form.interior), 1 + len(form.index)
-        self._has_log = np.arange(len(start)) < size if lifted else np.append(1, form.is_constraint)
-        self._has_log = self._has_log.astype(np.float64)
-        self._newton = Newton(start, 0.0, partial(equalities.bind_direction, lifted=lifted))
-        self._start = start
-        self._resolution = _RESOLUTION * float(start[1:].max(initial=0))
-        self._check = equalities.bind_check(self._newton.point, start)
-        self.state, self.point = self._newton.state, self._newton.point[:size]
+        self.name = "newton" if lifted else None
+        self._equalities, self._lifted = equalities, lifted
+        self._typical = start = np.append(1.0, form.interior)
+        self._size, entries = 1 + len(form.index), np.arange(len(start))
+        self._is_coordinate = entries < self._size
+        self._has_log = self._is_coordinate if lifted else np.append(1, form.is_constraint)
+        state = Iterate(start, 1 / start, 0.0)
+        resolution = _RESOLUTION * float(start[1:].max(initial=0))
+        self._newton = Newton(self._direction, state, resolution=resolution)
 
-        change, weights = 1 / start, np.ones(len(start))
-        step = self._newton.bind(change, weights, EXACT, self._resolution)
-        change[:size] += prior
+        step = CompiledFunction(partial(self._newton.step, tolerance=EXACT), state, start, start)
+        change = 1 / start + self._extended(prior, 0.0)
         for vanishing in np.geomspace(1, _VANISHING, 7):
-            weights[self._has_log == 0] = vanishing
-            step()
+            state, change = step(state, change, np.where(self._has_log, 1.0, vanishing)), 0 * start
+        self.start = state
 
-    def bind(self, change: Floats, weights: Floats, tolerance: float) -> Routine:
-        extended = np.zeros((2, len(self._has_log)))
-        sizes = len(change), len(self._has_log)
-        now = _Iterate(self._newton.point, self._newton.dual, self._newton.price, extended[0])
-        before = _Iterate._make(map(np.copy, now))
-        solve = self._newton.bind(extended[0], extended[1], tolerance, self._resolution)
-        step = chain([solve, self._check])
+    def _extended(self, vector: Value, for_slacks: Value) -> Value:
+        source = np.where(self._is_coordinate, np.arange(len(self._typical)), 0)
+        return np.where(self._is_coordinate, vector[source], for_slacks)
+
+    def _direction(self, point: Value, curvature: Value, slope: Value) -> tuple[Value, Value]:
+        def bind_direction(*arrays: Floats) -> Routine:
+            model = QuadraticModel(len(arrays[0]), *arrays)
+            return self._equalities.bind_direction(model, self._lifted)
+
+        *_, step, price = in_place(bind_direction, point, curvature, slope, np.zeros_like(slope), 0)
+        return step, price
+
+    def point(self, state: Iterate) -> Value:
+        return state.point[: self._size]
+
+    def step(self, state: Iterate, change: Value, weights: Value, tolerance: float) -> Iterate:
+        """The equalities mix large entries with small, so an entry far below the rest is noise, and
+        so is a weight. Raise such weights, and while float64 cannot take the step, raise them more.
+        """
+        weights = np.full_like(change, 1.0) * weights
+        mean, change = weights.mean(), self._extended(change, 0.0)
         # A loose step has no need of the ill-conditioning that comes with tiny weights.
-        vanishing = max(_VANISHING, 1e-4 * tolerance)
-        return chain(
-            [
-                bind(_extend, sizes, (change, weights), self._has_log, vanishing, *extended),
-                bind(_step_above_rounding, sizes[1], now, before, self._start, extended[1], step),
-            ]
-        )
+        vanishing = max(_VANISHING, 1e-4 * tolerance) * mean
+        weights = np.where(self._has_log, self._extended(weights, mean), vanishing)
+        y, z, price = state
+        sizes = np.maximum(np.maximum(weights, y * z), self._typical * abs(change))
+        level = at_root(0, sizes).max()
+
+        def attempt(last: _Attempt) -> _Attempt:
+            # After a failure: the same problem, from a better centred start.
+            floor = last.floor
+            dual = np.where(floor > _LEAST_WEIGHT, np.maximum(z, floor * level / y), z)
+            owed = change + (dual - z)
+            own = y[0] * np.maximum(_RESOLUTION, floor) * self._typical * (dual + abs(owed))
+            raised = np.maximum(weights, np.maximum(at_root(0, own), floor * level))
+            found, settled = self._newton.attempt(Iterate(y, dual, price), owed, raised, tolerance)
+            check = partial(self._equalities.bind_check, self._typical)
+            return _Attempt(found, 100 * floor, settled * in_place(check, found.point, 0)[1])
+
+        def goes_on(last: _Attempt) -> Value:
+            return (last.settled == 0) & (last.floor < _MOST_RAISED)
+
+        found, _, settled = while_loop(goes_on, attempt, _Attempt(state, _LEAST_WEIGHT, 0))
+        require(settled)
+        return found
 
 
 @kernel

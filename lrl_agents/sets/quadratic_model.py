@@ -1,12 +1,12 @@
 """The quadratic problem that every kind of Newton step solves over a lifted set."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lrl_agents._runtime import Routine, kernel
+from lrl_agents._runtime import kernel
+from lrl_agents._runtime.rules.vocabulary import Value
 from lrl_agents._support.arrays import Floats
-from lrl_agents._support.state import State
 
 EXACT = 1e-10
 """The relative tolerance of a step that is meant to be exact."""
@@ -42,15 +42,37 @@ def step_lambda(model: QuadraticModel, slope: float, curvature: float, lifted: b
     model.step[0], model.price[0] = step, price
 
 
+@kernel
+def step_length(size: int, values: Floats, step: Floats, shrink: float) -> float:
+    """The largest step up to 1 that takes no more than the share `shrink` off any value."""
+    length = 1.0
+    for s in range(size):
+        if length * step[s] < -shrink * values[s]:
+            length = -shrink * values[s] / step[s]
+    return length
+
+
 class StepSolver(Protocol):
-    """Follows the optimum as `g` and `w` change. It starts at `w = 1` and the set's prior."""
+    """Follows the optimum as `g` and `w` change, in a form that a rule can use."""
 
-    point: Floats
-    """The optimum `(λ, y)`."""
-    state: State
+    @property
+    def name(self) -> str | None:
+        """What `solver=` calls it, where there is a choice."""
 
-    def bind(self, change: Floats, weights: Floats, tolerance: float) -> Routine:
-        """A routine that adds `change` to `g`, and moves `point` to the optimum for `weights`.
+    @property
+    def start(self) -> Any:
+        """The state at the optimum for `g = 0` and `w = 1`."""
 
-        It may overwrite `change`.
-        """
+    def point(self, state: Any) -> Value:
+        """The optimum `(λ, y)`."""
+
+    def step(self, state: Any, change: Value, weights: Value, tolerance: float) -> Any:
+        """The state at the optimum for `g + change` and `weights`, which may be one number."""
+
+
+class Optimum(NamedTuple):
+    """The state of a solver that keeps `g` itself."""
+
+    point: Value
+    objective: Value
+    oracle: Any = ()

@@ -1,19 +1,24 @@
 """Sets in the form that Section 3.1 of the paper assumes, and their oracles."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import Routine, bind, kernel
-from lrl_agents._runtime.vectors import copy, dot
+from lrl_agents._runtime import Routine, callback
+from lrl_agents._runtime.rules.program import CompiledFunction
+from lrl_agents._runtime.rules.vocabulary import Value, at_root, in_place, may_compile
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError
 from lrl_agents.sets.base import StrategySet
+from lrl_agents.sets.frank_wolfe import FrankWolfe, first_memory
 from lrl_agents.sets.quadratic_model import QuadraticModel, StepSolver
 from lrl_agents.sets.theorem_bounds import GameConstants
+
+_MOST_REMEMBERED = 64
 
 
 class LinearConstraints(NamedTuple):
@@ -34,10 +39,25 @@ class LinearConstraints(NamedTuple):
         return cls(*no_rows, *no_rows, low, high)
 
 
-@kernel
-def _lift(size: int, point: Floats, utility: Floats, out: Floats) -> None:
-    copy(out, utility, 1, size)
-    out[0] = -dot(utility, point, 1, size) / point[0]
+class _Compiled(dict[Hashable, Any]):
+    """Machine code belongs to one process, so a copy of a set starts without any."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+
+def compiled_on_arrays(method: Callable[..., Value]) -> Callable[..., Value]:
+    """Marks a method that a rule can use. On plain vectors, it checks them and runs compiled."""
+
+    @wraps(method)
+    def run(self: "StandardSet", *vectors: Value) -> Value:
+        if not may_compile(*vectors):
+            return method(self, *vectors)
+        name = f"The vector for {method.__name__}"
+        checked = [finite_vector(name, vector, self.dimension) for vector in vectors]
+        return self.compiled(run, len(vectors))(*checked)[()]
+
+    return run
 
 
 class StandardSet(StrategySet):
@@ -52,6 +72,40 @@ class StandardSet(StrategySet):
     @property
     def standard(self) -> "StandardSet":
         return self
+
+    @cached_property
+    def _remembered(self) -> dict[Hashable, Any]:
+        return _Compiled()
+
+    def remembered(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """`make()`, or what it gave before for `key`. This is for programs and solvers."""
+        if key not in self._remembered:
+            if len(self._remembered) > _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key] = make()
+        return self._remembered[key]
+
+    def compiled(self, function: Callable[..., Value], vectors: int) -> CompiledFunction:
+        """`function(self, ...)` of that many vectors."""
+        return self.remembered(
+            function, lambda: CompiledFunction(partial(function, self), *[self.zeros()] * vectors)
+        )
+
+    def zeros(self) -> Floats:
+        return np.zeros(self.dimension)
+
+    def contains(self, strategy: Value) -> Value:
+        """Whether `checked` would pass `strategy`, in a form that a rule can use."""
+
+        def bind_check(point: Floats, verdict: Floats) -> Routine:
+            def check() -> None:
+                with suppress(InputError):
+                    self.checked("", point)
+                    verdict[0] = 1.0
+
+            return callback(check)
+
+        return in_place(bind_check, strategy, 0.0)[1]
 
     @cached_property
     def norm(self) -> float:
@@ -97,9 +151,41 @@ class StandardSet(StrategySet):
         self.bind_proximal(model, lifted=True)()
         return model.point + model.step
 
-    def bind_advantages(self, point: Floats, utility: Floats, out: Floats) -> Routine:
-        """A routine that writes line 6's lifted utility, up to a combination of equalities."""
-        return bind(_lift, self.dimension, point, utility, out)
+    def oracle_memory(self, by_frank_wolfe: bool = False) -> tuple[Floats, ...]:
+        """What the proximal oracle keeps between calls. Only Frank-Wolfe keeps anything."""
+        if by_frank_wolfe or not self.has_proximal_oracle:
+            return first_memory(self, self.interior())
+        return ()
+
+    def bind_oracle(self, model: QuadraticModel, lifted: bool, memory: Sequence[Floats]) -> Routine:
+        """`bind_proximal`, or with a memory, Frank-Wolfe in its place."""
+        if memory:
+            return FrankWolfe(self, *memory).bind(model, lifted)
+        return self.bind_proximal(model, lifted)
+
+    def project_move(
+        self, point: Value, move: Value, radius: float, memory: Sequence[Value]
+    ) -> tuple[Value, tuple[Value, ...]]:
+        """The projection of `point + move`, and the oracle's memory. `radius` sets the scale."""
+
+        def bind_move(point: Floats, curvature: Floats, slope: Floats, *rest: Floats) -> Routine:
+            model = QuadraticModel(len(point), point, curvature, slope, rest[0], np.zeros(1))
+            return self.bind_oracle(model, False, rest[1:])
+
+        curvature = at_root(1.0, np.full_like(move, radius**-2))
+        model = point, curvature, at_root(0.0, move * curvature), np.zeros_like(move)
+        step, *memory = in_place(bind_move, *model, *memory)[3:]
+        return at_root(1.0, point + step), tuple(memory)
+
+    def project(self, point: Value) -> Value:
+        """The nearest point of the set."""
+        center = self.center()
+        radius = float(np.linalg.norm(center[1:])) or 1.0
+        return self.project_move(center, point - center, radius, self.oracle_memory())[0]
+
+    def lifted_utility(self, point: Value, utility: Value) -> Value:
+        """Line 6 of Algorithm 1 at `point = (λ, y)`, up to a combination of equalities."""
+        return at_root(-at_root(0.0, utility * point).sum() / point[0], utility)
 
 
 def constants_of(sets: Sequence[StrategySet]) -> GameConstants:

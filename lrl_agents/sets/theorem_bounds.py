@@ -53,7 +53,8 @@ class GameConstants:
     def eta(self) -> float:
         """Theorem 4's step size."""
         n, _, bound, smoothness, norm = self._terms()
-        return 1 / (max(256 * bound * norm, 128 * n * smoothness * norm**2) or 1.0)
+        limit = np.maximum(256 * bound * norm, 128 * n * smoothness * norm**2)
+        return 1 / (limit + (limit == 0))
 
     def regret_bound(self, rounds: ArrayLike) -> Floats:
         """Theorem 4: the most regret of any player, when all use `eta`."""

@@ -1,19 +1,21 @@
 """The sequence-form strategy set of a player with perfect recall."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import Routine, bind, chain
-from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen, starts_of
+from lrl_agents._runtime import Routine
+from lrl_agents._runtime.rules.vocabulary import Groups
+from lrl_agents._support.arrays import Floats, Ints, frozen, starts_of
 from lrl_agents.errors import InputError
 from lrl_agents.sets import passes, treeplex_models
 from lrl_agents.sets.quadratic_model import QuadraticModel
-from lrl_agents.sets.solvers.newton import Newton
-from lrl_agents.sets.standard import LinearConstraints, StandardSet
+from lrl_agents.sets.solvers.newton import Iterate, Newton
+from lrl_agents.sets.standard import LinearConstraints
+from lrl_agents.sets.tree_direction import direction
+from lrl_agents.sets.tree_passes import TreePasses
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,7 +31,7 @@ def _depths(parent_infoset: Ints) -> Ints:
     return depth
 
 
-class Treeplex(StandardSet):
+class Treeplex(TreePasses):
     """Vectors with `x[0] = 1` in which each infoset's sequences sum to its parent sequence.
 
     The constructor numbers sequences in *declared order*: 0 is the empty sequence, then come the
@@ -65,19 +67,22 @@ class Treeplex(StandardSet):
         stride[order] = np.repeat(counts, counts)
         action = np.arange(1, self.dimension) - self.starts[owner]
         self.declared_order = np.concatenate(([0], first_action[owner] + action * stride[owner]))
-        self.layout = passes.Layout(
-            self.dimension,
-            len(counts),
-            np.column_stack((bases, counts, group_widths, firsts)).astype(np.int64).ravel(),
-            self.declared_order[self.parents[order]].astype(np.uint32),
-        )
-        for indices in (self.parents, self.widths, self.declared_order, *self.layout[2:]):
+        rows = np.column_stack((bases, counts, group_widths, firsts))
+        table = np.vstack(([0, 1, 1, self.num_infosets], rows), dtype=np.int64)
+        parent = np.append(self.declared_order[self.parents[order]], 0).astype(np.uint32)
+        for indices in (self.parents, self.widths, self.declared_order, table, parent):
             frozen(indices)
+        self.groups = Groups(self.dimension, table, parent)
+        self.layout = passes.Layout(self.dimension, len(counts), table[1:].ravel(), parent[:-1])
 
     @classmethod
+    @lru_cache(maxsize=256)
     def simplex(cls, actions: int) -> "Treeplex":
         """One infoset. A vector is `[1, p_0, ..., p_(actions-1)]`."""
         return cls([0], [actions])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.parents, self.widths)
 
     def __repr__(self) -> str:
         return f"<Treeplex of {self.num_infosets} infosets and {self.dimension} sequences>"
@@ -106,38 +111,33 @@ class Treeplex(StandardSet):
         signs = np.repeat([1.0, -1.0], [self.dimension, self.num_infosets])
         return csr_array((signs, (rows, columns)), shape=(self.num_infosets + 1, self.dimension))
 
-    def infoset_scratch(self) -> Floats:
-        return np.zeros(self.num_infosets)
-
-    def to_sequence_form(self, behavior: ArrayLike) -> Floats:
-        """Multiply action probabilities down the tree."""
-        return self._convert(passes.to_sequence_form, "behavior", behavior)
-
-    def to_behavior(self, strategy: ArrayLike) -> Floats:
-        """Each action's probability at its infoset; uniform where `strategy` never arrives."""
-        return self._convert(passes.to_behavior, "strategy", strategy)
-
-    def _convert(self, conversion: Callable[..., None], name: str, vector: ArrayLike) -> Floats:
-        out = np.empty(self.dimension)
-        source = finite_vector(name, vector, self.dimension)
-        bind(conversion, self.layout, source, out, self.infoset_scratch())()
-        return out
-
-    def uniform_behavior(self) -> Floats:
+    def uniform(self) -> Floats:
+        """The action probabilities of uniform play."""
         return self.from_declared(np.concatenate(([1.0], np.repeat(1 / self.widths, self.widths))))
+
+    uniform_behavior = uniform
+    to_behavior = TreePasses.normalize
+    to_sequence_form = TreePasses.sequence_form
+
+    @cached_property
+    def _center(self) -> Floats:
+        return self.sequence_form(self.uniform())
 
     def center(self) -> Floats:
         """Uniform play at every infoset."""
-        return self.to_sequence_form(self.uniform_behavior())
+        return self._center.copy()
+
+    @cached_property
+    def log_pure_strategies(self) -> float:
+        """The logarithm of their number."""
+        return float(self.log_partition(self.zeros()))
 
     def _subtree_sizes(self) -> Floats:
-        sizes = np.ones(self.dimension)
-        bind(passes.sum_subtrees, self.layout, sizes, self.infoset_scratch())()
-        return sizes
+        return self.subtree_sums(np.ones(self.dimension))
 
     def interior(self) -> Floats:
         """The maximiser of `Σ log x`: each action in proportion to the sequences it leads to."""
-        return self.to_sequence_form(self.to_behavior(self._subtree_sizes()))
+        return self.sequence_form(self.normalize(self._subtree_sizes()))
 
     def linear_constraints(self) -> LinearConstraints:
         rows, size = self.constraints()[1:], self.dimension - 1
@@ -145,8 +145,9 @@ class Treeplex(StandardSet):
         return box._replace(a_eq=rows[:, 1:], b_eq=-rows[:, [0]].toarray().ravel())
 
     def _newton(self, lifted: bool) -> Newton:
-        direction = partial(treeplex_models.bind_direction, self.layout, lifted=lifted)
-        return Newton(self.interior(), float(self.dimension), direction, self.declared_order)
+        point = self.interior()
+        start = Iterate(point, 1 / point, float(self.dimension))
+        return Newton(partial(direction, self, lifted), start, "newton" if lifted else None)
 
     def newton(self) -> Newton:
         return self._newton(lifted=True)
@@ -157,39 +158,11 @@ class Treeplex(StandardSet):
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return treeplex_models.bind_proximal(self.layout, self._subtree_sizes(), model, lifted)
 
-    def best_response(self, utility: ArrayLike) -> Floats:
-        out = np.empty(self.dimension)
-        self.bind_best_response(finite_vector("utility", utility, self.dimension), out)()
-        return out
-
     def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         declared = strategy[self.declared_order]
         excess = np.add.reduceat(declared, self.starts[:-1]) - declared[self.parents]
         worst = max(abs(declared[0] - 1), -declared.min(), np.abs(excess).max(initial=0))
         return float(max(worst - np.max(slack), 0.0))
-
-    def bind_best_response(self, utility: Floats, out: Floats) -> Routine:
-        scratch = np.empty(self.dimension), self.infoset_scratch()
-        return bind(passes.best_response, self.layout, utility, out, *scratch)
-
-    def bind_best_value(self, utility: Floats, out: Floats) -> Routine:
-        scratch = np.empty(self.dimension), self.infoset_scratch()
-        return bind(passes.best_value, self.layout, utility, out, *scratch)
-
-    def bind_advantages(self, point: Floats, utility: Floats, out: Floats) -> Routine:
-        """A routine for `passes.advantages`."""
-        scratch = self.infoset_scratch(), self.infoset_scratch()
-        return bind(passes.advantages, self.layout, point, utility, out, *scratch)
-
-    def bind_softmax(self, scores: Floats, behavior: Floats, strategy: Floats) -> Routine:
-        """A routine for `passes.softmax`, which also writes the result in sequence form."""
-        infosets, totals = self.infoset_scratch(), self.infoset_scratch()
-        return chain(
-            [
-                bind(passes.softmax, self.layout, scores, behavior, infosets, totals),
-                bind(passes.to_sequence_form, self.layout, behavior, strategy, infosets),
-            ]
-        )
 
 
 def _checked(parents: ArrayLike, widths: ArrayLike) -> tuple[Ints, Ints]:

@@ -10,12 +10,48 @@ import numpy as np
 
 from lrl_agents._support.state import Arrays, part_of, under
 from lrl_agents.games.base import Game
+from lrl_agents.sets.base import StrategySet
+from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.storage.packing import require_same_results
 
 
-def migrate_seat(name: str, settings: Mapping[str, Any], arrays: Arrays) -> Arrays:
-    """A format 1 seat's arrays, as today's learner `name` keeps them."""
-    return arrays
+def _wrapped(name: str, arrays: Arrays, part: str) -> Arrays:
+    """The arrays of a learner inside another. They held its strategy too."""
+    own = part_of(arrays, part)
+    return _rule_state(name, own, own.pop("strategy"))
+
+
+def _rule_state(name: str, arrays: Arrays, strategy: Any) -> Arrays:
+    """A learner's arrays, under the names that its rule's state has today."""
+    if "previous_utility" in arrays:  # A wrapper for eta=theory.
+        state = under("inner", _wrapped(name, arrays, "inner"))
+        watch = {"rounds": "rounds", "total": "variation", "previous": "previous_utility"}
+        state |= under("variation", {new: arrays[old] for new, old in watch.items()})
+        if "guesses" in arrays:
+            bound, smoothness = np.split(arrays["guesses"], 2)
+            return state | {
+                "bound": bound,
+                "smoothness": smoothness,
+                "restarts": arrays["restarts"],
+            }
+        robust = _wrapped("bm-mwu" if name == "bm-oftrl" else "ogda", arrays, "robust")
+        return state | under("robust", robust) | {"tripped_at": arrays["tripped_at"]}
+    if name in ("bm-mwu", "bm-oftrl"):
+        inner = _wrapped("omwu" if name == "bm-mwu" else "barrier-oftrl", arrays, "inner")
+        return under("inner", inner) | {"strategy": strategy}
+    state = {
+        key.removeprefix("step.").replace(".points", ".0").replace(".shares", ".1"): array
+        for key, array in arrays.items()
+    }
+    return state | {"strategy": strategy} if name in ("omwu", "ogda") else state
+
+
+def _seat_state(name: str, arrays: Arrays, strategy: Any, strategy_set: StrategySet) -> Arrays:
+    if isinstance(strategy_set, EmbeddedSet) and "inner.strategy" in arrays:
+        state = _wrapped(name, arrays, "inner")
+    else:
+        state = _rule_state(name, arrays, strategy)
+    return {key: array.astype(np.float64) for key, array in state.items()}
 
 
 def _average(manifest: Mapping[str, Any], state: Arrays, game: Game) -> Any:
@@ -50,7 +86,8 @@ def upgrade(
     for player, seat in enumerate(manifest["agents"]):
         agents.append(seat | {"revision": 1, "resumable": seat["name"] is not None})
         if seat["name"] is not None:
-            own = migrate_seat(seat["name"], seat["settings"], part_of(state, f"seat{player}"))
+            own, strategy = part_of(state, f"seat{player}"), game.split(state["strategies"])[player]
+            own = _seat_state(seat["name"], own, strategy, game.strategy_sets[player])
             checkpoint |= under(f"seat{player}", own)
     results = manifest["results"] | {"changes": []}
     return {**manifest, "agents": agents, "results": results}, record, checkpoint

@@ -20,7 +20,8 @@ def trading_post(seed, reserve=1e-3):
 @pytest.mark.parametrize("name", ["leduc_poker", "kuhn_poker(players=3)", GOOFSPIEL])
 def test_default_cmwu_beats_a_tuned_step(name):
     default, tuned = (lrl.train(game(name), a, 10_000) for a in ("cmwu", "cmwu:eta=2,block=5"))
-    assert default.nash_conv < tuned.nash_conv
+    if default.game.is_two_player_constant_sum:  # Elsewhere NashConv need not fall.
+        assert default.nash_conv < tuned.nash_conv
     assert default.cce_gap < tuned.cce_gap
     assert "no guarantee" in default.summary()["reports"][0]["note"]
 

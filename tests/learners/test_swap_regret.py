@@ -5,10 +5,16 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents._runtime import bind
-from lrl_agents.learners.blum_mansour import stationary
+from lrl_agents.sets.markov import stationary
 from support import game, reference, rescaled
 
 THEORY = "bm-oftrl:eta=theory"
+
+
+def transitions(learner):
+    """The Markov chain: row `a` is the strategy of action `a`'s learner."""
+    copies, point = learner.rule.copies, learner.lifted_point
+    return point[copies.declared_order[1:]].reshape(copies.num_infosets, -1)
 
 
 def test_reference_self_play():
@@ -44,7 +50,7 @@ def test_lemma_4_2_and_theorem_4_3(seed):
     drift, last_utility = rng.permutation(np.linspace(-0.9, 0.9, actions)), np.zeros(actions)
     swaps, variation, path = np.zeros((actions, actions)), 0.0, 0.0
     for t in range(1, [20_000, 55_000][seed]):
-        x, rows = learner.next_strategy()[1:], learner.transitions
+        x, rows = learner.next_strategy()[1:], transitions(learner)
         utility = drift + rng.uniform(-0.1, 0.1, actions)
         swaps += np.outer(x, utility)
         variation += np.abs(utility - last_utility).max() ** 2
@@ -56,7 +62,7 @@ def test_lemma_4_2_and_theorem_4_3(seed):
 
         learner.observe_utility([0, *utility])
         moved = np.abs(learner.next_strategy()[1:] - x).sum() ** 2
-        assert moved <= 64 * actions * ((learner.transitions / rows - 1) ** 2).sum()
+        assert moved <= 64 * actions * ((transitions(learner) / rows - 1) ** 2).sum()
         path += moved
     assert bound < 0.9 * t  # What uniform play would lose.
 

@@ -10,7 +10,6 @@ import lrl_agents as lrl
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.registry import LEARNERS
 from lrl_agents.play.saving import load_run
-from lrl_agents.storage import format1
 from lrl_agents.storage.run_files import FORMAT
 
 FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("format?/*/run.json"))
@@ -72,13 +71,6 @@ def test_it_resumes_as_it_did_unless_a_default_rule_has_changed(folder):
         assert all(seats[player]["settings"]["eta"] == "auto" for player in change["players"])
     assert run.rounds == later["rounds"]
     assert np.isfinite(run.regret).all()
-
-
-def test_a_format_1_seats_arrays_are_migrated(monkeypatch):
-    monkeypatch.setattr(format1, "migrate_seat", lambda name, *rest: {name: np.zeros(1)})
-    run = load_run(Path(__file__).with_name("format1") / "uniform")
-    with pytest.raises(lrl.InputError, match="differs in"):
-        run.advance(1)
 
 
 @pytest.mark.parametrize("name", ["late-average", "no-rounds", "python-learner"])

@@ -42,7 +42,7 @@ def test_newton_steps_match_cvxpy(seed):
     tree = random_treeplex(rng, infosets=10)
     solver = tree.newton()
     change, weights, total = np.zeros((3, tree.dimension))
-    step = solver.bind(change, weights)
+    state = solver.start
     lambdas = []
     for pull in (0, -300, 400):  # Off the cap on λ, and back to it.
         change[:], weights[:] = (
@@ -51,22 +51,24 @@ def test_newton_steps_match_cvxpy(seed):
         )
         change[0] += pull
         total += change
-        step()
+        state = solver.step(state, change, weights, 1e-10)
         y = cp.Variable(tree.dimension)
         constraints = [tree.constraints()[1:] @ y == 0, y[0] <= 1]
         cp.Problem(cp.Maximize(total @ y + weights @ cp.log(y)), constraints).solve(
             cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11
         )
-        assert solver.point == pytest.approx(y.value, abs=2e-5)
-        lambdas.append(solver.point[0])
+        assert state.point == pytest.approx(y.value, abs=2e-5)
+        lambdas.append(state.point[0])
     assert lambdas[1] < 0.9
     assert lambdas[2] == pytest.approx(1)
 
 
 def test_a_step_that_cannot_converge_raises():
     solver = lrl.Treeplex.simplex(2).newton()
+    with pytest.raises(lrl.ConvergenceError), np.errstate(all="ignore"):
+        solver.step(solver.start, np.array([0, np.inf, 0]), np.ones(3), 1e-10)
     with pytest.raises(lrl.ConvergenceError):
-        solver.bind(np.array([0, np.inf, 0]), np.ones(3))()
+        lrl.make_learner("lrl-oftrl:eta=1e300", lrl.Simplex(2)).observe_utility([1e300, 0])
 
 
 @pytest.mark.parametrize(

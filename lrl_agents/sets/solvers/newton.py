@@ -9,104 +9,93 @@ therefore the exact optimum for weights that are each within `tolerance` of `w`,
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
-from lrl_agents._support.arrays import Floats, Ints
-from lrl_agents._support.state import State
-from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel
+from lrl_agents._runtime.rules.vocabulary import Value, at_root, require, while_loop
 
 _MAX_ITERATIONS = 2000
 _BOLD_ITERATIONS = 12
 _MAX_SHRINK = 0.9
 
-
-@kernel
-def step_length(size: int, values: Floats, step: Floats, shrink: float) -> float:
-    """The largest step up to 1 that takes no more than the share `shrink` off any value."""
-    length = 1.0
-    for s in range(size):
-        if length * step[s] < -shrink * values[s]:
-            length = -shrink * values[s] / step[s]
-    return length
+Direction = Callable[[Value, Value, Value], tuple[Value, Value]]
+"""Solves a model, given as point, curvature and slope, under the set's equalities and the cap on
+λ alone. It returns the step, and the cap's price."""
 
 
-@kernel
-def _solve(
-    model: QuadraticModel,
-    direction: Handle,
-    z: Floats,
-    price: Floats,
-    owed: Floats,
-    w: Floats,
-    inverse: Floats,
-    tolerance: float,
-    resolution: float,
-) -> int:
-    """`owed` is the change in `g` that `z` has not yet taken in. It ends as zeros."""
-    size, y, h, b, step, new_price = model
-    for iteration in range(_MAX_ITERATIONS):
-        for s in range(size):
-            inverse[s] = 1.0 / y[s]
-            h[s] = z[s] * inverse[s]
-        for s in range(size):
-            b[s] = owed[s] + (w[s] * inverse[s] - z[s])
-        b[0] += price[0]
-        call(direction)
+class Iterate(NamedTuple):
+    point: Value
+    dual: Value
+    price: Value
 
-        dual_step = b
-        blocked = 0
-        for s in range(size):
-            dual_step[s] = (w[s] - z[s] * step[s]) * inverse[s] - z[s]
-            blocked += (step[s] < -_MAX_SHRINK * y[s]) | (dual_step[s] < -_MAX_SHRINK * z[s])
+
+class _Progress(NamedTuple):
+    iterate: Iterate
+    owed: Value
+    """The change in `g` that `z` has not yet taken in."""
+    settled: Value
+    is_sound: Value
+    iterations: Value
+
+
+def _step_length(values: Value, step: Value) -> Value:
+    """The largest step up to 1 that leaves some of every value."""
+    return _MAX_SHRINK / np.maximum(_MAX_SHRINK, (-step / values).max())
+
+
+@dataclass(frozen=True, eq=False)
+class Newton:
+    """Errors in the strategy below `resolution` are let pass, whatever the tolerance."""
+
+    direction: Direction
+    start: Iterate
+    name: str | None = "newton"
+    resolution: float = 0.0
+
+    def point(self, state: Iterate) -> Value:
+        return state.point
+
+    def step(self, state: Iterate, change: Value, weights: Value, tolerance: float) -> Iterate:
+        state, settled = self.attempt(state, change, weights, tolerance)
+        require(settled)
+        return state
+
+    def attempt(
+        self, state: Iterate, change: Value, weights: Value, tolerance: float
+    ) -> tuple[Iterate, Value]:
+        """`step`, and whether it converged."""
+        iterate = partial(self._iterate, weights, tolerance)
+        # One iteration is often enough. Outside the loop, it fuses with the caller's own work.
+        progress = iterate(False, _Progress(state, change, False, True, 0))
         # Holding back only the entries that would overshoot is faster. Shortening the whole
         # step is surer, so that comes second.
-        cautious = blocked > 0 and iteration >= _BOLD_ITERATIONS
-        primal = step_length(size, y, step, _MAX_SHRINK) if cautious else 1.0
-        dual = step_length(size, z, dual_step, _MAX_SHRINK) if cautious else 1.0
+        for cautious, most in ((False, _BOLD_ITERATIONS), (True, _MAX_ITERATIONS)):
+            progress = while_loop(partial(_goes_on, most), partial(iterate, cautious), progress)
+        return progress.iterate, progress.settled
 
-        for s in range(size):
-            wanted = z[s] + dual * dual_step[s]
-            z[s] = max(wanted, (1.0 - _MAX_SHRINK) * z[s])
-            owed[s] = (1.0 - dual) * owed[s] + (z[s] - wanted)
-        settled, allowance = 0, resolution * y[0]
-        for s in range(size):
-            y[s] = max(y[s] + primal * step[s], (1.0 - _MAX_SHRINK) * y[s])
-            settled += abs(y[s] * z[s] - w[s]) <= tolerance * w[s] + allowance * z[s]
-        price[0] += dual * (new_price[0] - price[0])
-        if not blocked and settled == size:
-            return OK
-        if not y[0] > 0.0:
-            break
-    return NOT_CONVERGED
+    def _iterate(self, w: Value, tolerance: float, cautious: bool, now: _Progress) -> _Progress:
+        (y, z, price), owed = now.iterate, now.owed
+        inverse = 1 / y
+        slope = owed + (w * inverse - z)
+        step, new_price = self.direction(y, z * inverse, at_root(slope + price, slope))
+        dual_step = (w - z * step) / y - z
+        blocked = (step < -_MAX_SHRINK * y) | (dual_step < -_MAX_SHRINK * z)
+        if cautious:
+            length = _step_length(z, dual_step)
+            step, dual_step = _step_length(y, step) * step, length * dual_step
+            new_price = price + length * (new_price - price)
+        wanted = z + dual_step
+        new_y = np.maximum(y + step, (1 - _MAX_SHRINK) * y)
+        new_z = np.maximum(wanted, (1 - _MAX_SHRINK) * z)
+        owed = (1 - length) * owed + (new_z - wanted) if cautious else new_z - wanted
+        allowed = tolerance * w + self.resolution * y[0] * new_z
+        settled = (~blocked & (abs(new_y * new_z - w) <= allowed)).all()
+        iterate = Iterate(new_y, new_z, new_price)
+        return _Progress(iterate, owed, settled, y[0] > 0, now.iterations + 1)
 
 
-class Newton:
-    """Starts at the optimum for `w = 1` and `g = price · e₀ - 1 / start`.
-
-    `bind_direction(model)` solves a model under the set's equalities and the cap on λ alone.
-    """
-
-    def __init__(
-        self,
-        start: Floats,
-        price: float,
-        bind_direction: Callable[[QuadraticModel], Routine],
-        order: Ints | None = None,
-    ) -> None:
-        self._bind_direction = bind_direction
-        self.state = State()
-        self.point = self.state.keep("point", start.copy(), order)
-        self.dual = self.state.keep("dual", 1 / start, order)
-        self.price = self.state.keep("price", np.array([price]))
-
-    def bind(
-        self, change: Floats, weights: Floats, tolerance: float = EXACT, resolution: float = 0.0
-    ) -> Routine:
-        """Errors in the strategy below `resolution` are let pass too."""
-        model, scratch = QuadraticModel.at(self.point), np.empty(len(self.point))
-        direction, duals = self._bind_direction(model), (self.dual, self.price)
-        return bind(
-            _solve, model, direction, *duals, change, weights, scratch, tolerance, resolution
-        )
+def _goes_on(most: int, now: _Progress) -> Value:
+    return (now.settled == 0) & (now.iterations < most) & (now.is_sound != 0)

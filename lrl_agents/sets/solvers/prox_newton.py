@@ -5,15 +5,13 @@ there on. That gains at least as much, so Theorem 7's count of iterations still 
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
+from lrl_agents._runtime.rules.vocabulary import NumPy, Value, in_place, running_on
 from lrl_agents._support.arrays import Floats
-from lrl_agents._support.state import State
-from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel
-from lrl_agents.sets.solvers.newton import step_length
+from lrl_agents.sets.quadratic_model import EXACT, Optimum, QuadraticModel, step_length
 from lrl_agents.sets.standard import StandardSet
 
 _SIGMA = 0.2
@@ -37,12 +35,8 @@ def _search_line(model: QuadraticModel, g: Floats, w: Floats, damped: float) -> 
 
 
 @kernel
-def _solve(
-    model: QuadraticModel, oracle: Handle, g: Floats, change: Floats, w: Floats, epsilon: float
-) -> int:
+def _solve(model: QuadraticModel, oracle: Handle, g: Floats, w: Floats, epsilon: float) -> int:
     size, y, curvature, slope, step, _ = model
-    for s in range(size):
-        g[s] += change[s]
     for _iteration in range(_MAX_ITERATIONS):
         for s in range(size):
             curvature[s] = w[s] / (y[s] * y[s])
@@ -65,21 +59,29 @@ def _solve(
 
 
 class ProxNewton:
-    """`bind_oracle(model, lifted)` solves a model over the whole lifted set."""
+    """With `by_frank_wolfe`, it needs only the set's linear oracle."""
 
-    def __init__(
-        self, standard: StandardSet, bind_oracle: Callable[[QuadraticModel, bool], Routine]
-    ) -> None:
-        self._bind_oracle = bind_oracle
-        size, order = standard.dimension, standard.declared_order
-        self.state = State()
-        self.point = self.state.keep("point", standard.interior(), order)
-        self._objective = self.state.keep("objective", np.zeros(size), order)
-        self.bind(standard.prior, np.ones(size))()
+    def __init__(self, standard: StandardSet, by_frank_wolfe: bool) -> None:
+        self.name = "frank-wolfe" if by_frank_wolfe else "prox-newton"
+        self._set, size = standard, standard.dimension
+        inside = Optimum(
+            standard.interior(), np.zeros(size), standard.oracle_memory(by_frank_wolfe)
+        )
+        with running_on(NumPy()):
+            self.start = self.step(inside, standard.prior, 1.0, EXACT)
 
-    def bind(self, change: Floats, weights: Floats, tolerance: float = EXACT) -> Routine:
-        model = QuadraticModel.at(self.point)
+    def point(self, state: Optimum) -> Value:
+        return state.point
+
+    def step(self, state: Optimum, change: Value, weights: Value, tolerance: float) -> Optimum:
         # The last step, which is taken too, squares the error.
         epsilon = min(math.sqrt(tolerance), _SIGMA)
-        oracle = self._bind_oracle(model, True)
-        return bind(_solve, model, oracle, self._objective, change, weights, epsilon)
+
+        def bind_solve(point: Floats, g: Floats, w: Floats, *memory: Floats) -> Routine:
+            model = QuadraticModel.at(point)
+            return bind(_solve, model, self._set.bind_oracle(model, True, memory), g, w, epsilon)
+
+        objective = state.objective + change
+        weights = np.full_like(objective, 1.0) * weights
+        point, _, _, *memory = in_place(bind_solve, state.point, objective, weights, *state.oracle)
+        return Optimum(point, objective, tuple(memory))

@@ -1,0 +1,108 @@
+"""Compiles a pure function on vectors, and binds it to arrays."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lrl_agents._runtime.machine_code import entry_point_of_text
+from lrl_agents._runtime.routine import Routine
+from lrl_agents._runtime.rules.emit import emit
+from lrl_agents._runtime.rules.graph import Shape
+from lrl_agents._runtime.rules.nested import leaves, map_leaves, with_leaves
+from lrl_agents._runtime.rules.schedule import Memory
+from lrl_agents._runtime.rules.tracing import Tracer
+from lrl_agents._runtime.rules.vocabulary import Value, running_on
+from lrl_agents._support.arrays import Floats
+
+_LINE = 8  # Doubles in a cache line.
+_compiled: dict[Hashable, tuple[int, Memory]] = {}
+
+
+class Program:
+    """`function` maps values by name to new values by name. `shapes` names its arguments.
+
+    It overwrites those in `state`, which it must return.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[dict[str, Value]], Mapping[str, Value]],
+        shapes: Mapping[str, Shape],
+        state: Collection[str] = (),
+    ) -> None:
+        tracer = Tracer()
+        graph = self.graph = tracer.graph
+        words = self._arguments = {name: graph.word() for name in shapes}
+        with running_on(tracer):
+            results = function({n: tracer.array(words[n], shapes[n], n in state) for n in shapes})
+            for name, value in results.items():
+                if name not in words:
+                    words[name] = graph.word()
+                graph.blocks[0].outputs[words[name]] = tracer.own_node(value)
+        self.shapes = {**shapes, **{name: np.shape(value) for name, value in results.items()}}
+
+        if (structure := graph.structure()) not in _compiled:
+            text, memory = emit(graph)
+            _compiled[structure] = entry_point_of_text(text), memory
+        self._code, self._memory = _compiled[structure]
+        self._starts = [0]
+        for size, factor in self._memory.arrays:
+            length = factor * (1 if size is None else graph.words[size])
+            # An odd number of lines keeps equally long arrays from competing for cache sets.
+            self._starts.append(self._starts[-1] + _LINE * (-(-length // _LINE) | 1))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("Machine code belongs to one process, and cannot be copied.")
+
+    def bind(self, arrays: Mapping[str, Floats]) -> Routine:
+        """A routine that reads and writes these arrays: one for each argument and result."""
+        graph, working = self.graph, np.zeros(self._starts[-1] + _LINE)
+        address = working.ctypes.data
+        skipped = -address // 8 % _LINE
+        words = graph.words + [address + 8 * (skipped + start) for start in self._starts[:-1]]
+        for name, word in self._arguments.items():
+            array = arrays[name]
+            if (array.shape, array.dtype.char, array.flags.c_contiguous) != (
+                self.shapes[name],
+                "d",
+                True,
+            ):
+                raise TypeError(f"{name} must be contiguous doubles of shape {self.shapes[name]}.")
+            words[word] = array.ctypes.data
+
+        def view(word: int) -> Floats:
+            index = word - len(graph.words)
+            size, start = self._memory.arrays[index][0], skipped + self._starts[index]
+            if size is None:
+                return working[start : start + 1]
+            return working[start : start + graph.words[size]].reshape(graph.shapes[size])
+
+        routines = []
+        for handle, used in self._memory.calls.items():
+            routines.append(graph.binders[handle](*map(view, used)))
+            words[handle] = routines[-1].handle
+        owners = graph, working, dict(arrays), routines
+        return Routine(self._code, words[1:], owners, all(each.compiled for each in routines))
+
+
+class CompiledFunction:
+    """`function`, for arguments shaped like `examples`. Both it and they may nest as states do."""
+
+    def __init__(self, function: Callable[..., Any], *examples: Any) -> None:
+        def flat(values: dict[str, Value]) -> dict[str, Value]:
+            self._form = {"result": function(*with_leaves(examples, values))}
+            return leaves(self._form)
+
+        shapes = {name: np.shape(leaf) for name, leaf in leaves(examples).items()}
+        self._program = Program(flat, shapes)
+
+    def bind(self, result: Any, *arguments: Any) -> Routine:
+        """A routine that writes `function(*arguments)` into the arrays of `result`."""
+        return self._program.bind(leaves(arguments) | leaves({"result": result}))
+
+    def __call__(self, *arguments: Any) -> Any:
+        result = map_leaves(lambda name, _: np.empty(self._program.shapes[name]), self._form)
+        arrays = map_leaves(lambda _, leaf: np.asarray(leaf, float, order="C"), arguments)
+        self.bind(result["result"], *arrays)()
+        return result["result"]

@@ -1,0 +1,228 @@
+"""Fuses a graph's operations into few sweeps over memory, and finds the arrays that they need.
+
+An operation joins the earliest sweep in which its arguments are known. A value stays in registers
+unless a later sweep needs it, and new state overwrites the old as soon as nothing more reads that.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from lrl_agents._runtime.rules.graph import Graph, Node, Word
+from lrl_agents.errors import InputError
+
+INDEXING = ("entry", "gather", "parent")
+"""These read other entries than their own, so they wait until all of their argument is stored."""
+_DIRECTIONS = {"fold_up": True, "fold_down": False}
+
+
+@dataclass(eq=False)
+class Sweep:
+    size: Word
+    tree: Word | None = None
+    upward: bool | None = None
+    nodes: list[Node] = field(default_factory=list)
+    stores: list[tuple[Node, Word]] = field(default_factory=list)
+
+
+class Memory:
+    """The working arrays of a whole graph. Their addresses follow the graph's own words."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._first = len(graph.words)
+        self.arrays: list[tuple[Word | None, int]] = []
+        """For each, where its length is (None for 1), and a factor on that."""
+        self.calls: dict[Word, list[Word]] = {}
+        """The arrays of each routine that the graph calls."""
+
+    def new(self, size: Word | None, factor: int = 1) -> Word:
+        self.arrays.append((size, factor))
+        return self._first + len(self.arrays) - 1
+
+
+class Schedule:
+    """One block's `steps`. The scalars that become known by step `k` are computed before it."""
+
+    def __init__(
+        self, graph: Graph, memory: Memory, block: int = 0, carried: list[Word] | None = None
+    ) -> None:
+        self._graph, self._memory = graph, memory
+        self.steps: list[Sweep | Node] = []
+        self.known_by: dict[Node, int] = {}
+        """The first step that can use each node. A vector is computed in that very step."""
+        self.home: dict[Node, Word] = {}
+        """The array from which later steps read a node."""
+        self.carried: dict[Node, list[Word]] = {}
+        self.bodies: dict[Node, Schedule] = {}
+        own = graph.blocks[block]
+        self.outputs = {carried[at] if carried else at: node for at, node in own.outputs.items()}
+        self.nodes = _needed(own.nodes, [*self.outputs.values()])
+        self._uses = Counter(arg for node in self.nodes for arg in node.args)
+        self._given = carried or []
+        self._last_read: dict[Word, int] = {}
+        self._may_overwrite: set[Node] = set()
+
+    def plan(self, outer: list[Word | None]) -> "Schedule":
+        """`outer` has the array of each vector that a loop's body takes from outside."""
+        for node in self.nodes:
+            if node.op in ("read", "state", "carried", "outer"):
+                self._admit(node, outer)
+            elif node.op in ("loop", "call"):
+                self._add_barrier(node)
+            elif node.op == "result":
+                self.known_by[node] = self.known_by[node.args[0]] + 1
+                self.home[node] = self.carried[node.args[0]][_place(node)]
+                self._may_overwrite.add(node)
+            elif node.op in _DIRECTIONS:
+                self._compute(node)
+            elif node.op == "reduce":
+                step = self._compute(node.args[0], also=node)
+                self.known_by[node] = step + 1
+            elif node.op == "entry":
+                self.known_by[node] = self._stored_by(node.args[0])
+                self._read(node.args[0], self.known_by[node])
+            elif node.op in INDEXING:
+                self._stored_by(node.args[0])
+            elif node.size is None:
+                self.known_by[node] = max([0, *(self.known_by[arg] for arg in node.args)])
+        self._store_outputs()
+        self._keep_for_later_steps()
+        for loop, body in self.bodies.items():
+            body.plan([self.home.get(arg) for arg in loop.args[len(self.carried[loop]) :]])
+        return self
+
+    def _admit(self, node: Node, outer: list[Word | None]) -> None:
+        self.known_by[node], at = 0, _place(node)
+        word = outer[at] if node.op == "outer" else self._given[at] if node.op == "carried" else at
+        if word is not None:
+            self.home[node] = word
+        if node.op in ("state", "carried"):
+            self._may_overwrite.add(node)
+
+    def _read(self, node: Node, step: int) -> None:
+        """Note that an array that holds `node` already can be overwritten only from `step` on."""
+        if node in self.home:
+            word = self.home[node]
+            self._last_read[word] = max(self._last_read.get(word, 0), step)
+
+    def _stored_by(self, node: Node) -> int:
+        return self.known_by[node] if node in self.home else self._compute(node) + 1
+
+    def _sweep(self, earliest: int, size: Word, tree: Word | None, upward: bool | None) -> int:
+        for index, step in enumerate(self.steps[earliest:], earliest):
+            if (
+                isinstance(step, Sweep)
+                and step.size == size
+                and (None in (tree, step.tree) or tree == step.tree)
+                and (None in (upward, step.upward) or upward == step.upward)
+            ):
+                step.tree = step.tree or tree
+                step.upward = step.upward if upward is None else upward
+                return index
+        self.steps.append(Sweep(size, tree, upward))
+        return len(self.steps) - 1
+
+    def _compute(self, root: Node, also: Node | None = None) -> int:
+        """Put `root`, and whatever it needs that has no step yet, in one sweep. Returns which."""
+        pending, waiting = set(), [root]
+        while waiting:
+            if (node := waiting.pop()) not in self.known_by and node not in pending:
+                pending.add(node)
+                waiting += node.args
+        nodes = sorted(pending, key=lambda node: node.index)
+        trees = {node.tree for node in nodes} - {None}
+        if len(trees) > 1:
+            raise InputError("A compiled rule cannot mix the passes of two trees in one vector.")
+        earliest = [self.known_by.get(root, 0)]
+        for node in nodes:
+            settled = self._stored_by if node.op in INDEXING else self.known_by.get
+            earliest += [settled(arg) or 0 for arg in node.args]
+        if not nodes and also is None:
+            return earliest[0]
+        assert root.size is not None
+        tree = next(iter(trees), None)
+        index = self._sweep(
+            max(earliest), root.size, tree, _DIRECTIONS.get(root.op) if nodes else None
+        )
+        sweep = self.steps[index]
+        assert isinstance(sweep, Sweep)
+        for node in [*nodes, also] if also else nodes:
+            sweep.nodes.append(node)
+            self.known_by[node] = index
+            for arg in node.args:
+                self._read(arg, index + (node.op in INDEXING))
+        return index
+
+    def _store(self, node: Node, word: Word, earliest: int = 0) -> int:
+        assert node.size is not None
+        index = self._sweep(max(earliest, self._compute(node)), node.size, None, None)
+        sweep = self.steps[index]
+        assert isinstance(sweep, Sweep)
+        sweep.stores.append((node, word))
+        return index
+
+    def _add_barrier(self, node: Node) -> None:
+        count = len(self._graph.blocks[_place(node)].outputs if node.op == "loop" else node.args)
+        words = self.carried[node] = []
+        for own in node.args[:count]:
+            source = own.args[0]
+            if node.op == "loop" and source in self._may_overwrite and self._uses[source] == 1:
+                words.append(self.home[source])
+                continue
+            words.append(self._memory.new(own.size))
+            if own.size is not None:
+                self._store(own, words[-1])
+        for outer in node.args[count:]:
+            if outer.size is not None:
+                self._stored_by(outer)
+        self.known_by[node] = len(self.steps)
+        self.steps.append(node)
+        for outer in node.args[count:]:
+            self._read(outer, len(self.steps))
+        self._last_read.update(dict.fromkeys(words, len(self.steps)))
+        if node.op == "loop":
+            self.bodies[node] = Schedule(self._graph, self._memory, _place(node), words)
+        else:
+            self._memory.calls[_place(node)] = words
+
+    def _store_outputs(self) -> None:
+        changed = {
+            word: node
+            for word, node in self.outputs.items()
+            if node.size is not None and self.home.get(node.args[0]) != word
+        }
+        for node in changed.values():
+            self._compute(node)
+        for word, node in changed.items():
+            index = self._store(node, word, self._last_read.get(word, 0))
+            # Later steps may as well read the value from there.
+            while node not in self.home and self.known_by[node] == index:
+                self.home[node] = word
+                node = node.args[0] if node.op == "same" else node
+
+    def _keep_for_later_steps(self) -> None:
+        wanted = [arg for node in self.nodes if node.op == "entry" for arg in node.args]
+        for index, step in enumerate(self.steps):
+            if isinstance(step, Node):
+                wanted += step.args[len(self.carried[step]) :]
+                continue
+            used = [arg for node in step.nodes for arg in node.args if arg.op not in _DIRECTIONS]
+            used += [node for node, _ in step.stores]
+            wanted += [node for node in used if self.known_by[node] != index]
+            wanted += [node.args[1] for node in step.nodes if node.op == "fold_down"]
+        for node in wanted:
+            if node.size is not None and node not in self.home:
+                self.home[node] = self._memory.new(node.size)
+                self._store(node, self.home[node])
+
+
+def _place(node: Node) -> int:
+    assert isinstance(node.detail, int)
+    return node.detail
+
+
+def _needed(nodes: list[Node], outputs: list[Node]) -> list[Node]:
+    needed = set(outputs)
+    for node in reversed(nodes):
+        if node in needed or node.op in ("require", "loop"):
+            needed.update((node, *node.args))
+    return [node for node in nodes if node in needed]

@@ -1,0 +1,153 @@
+"""Seats a `Rule`: holds its state in arrays, and runs its update compiled or on NumPy."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrl_agents._runtime import Routine, callback, chain
+from lrl_agents._runtime.routine import new_status
+from lrl_agents._runtime.rules.nested import leaves, with_leaves
+from lrl_agents._runtime.rules.program import Program
+from lrl_agents._runtime.rules.vocabulary import Value, require
+from lrl_agents._support.arrays import Floats
+from lrl_agents.errors import InputError
+from lrl_agents.learners import rule_checks
+from lrl_agents.learners.base import BoundLearner
+from lrl_agents.learners.rule import Rule
+from lrl_agents.sets.base import StrategySet
+from lrl_agents.sets.embedded import EmbeddedSet
+
+# No field of a state can have these names.
+_UTILITY, _PLAYED, _BEFORE = "the utility", "the strategy", "before "
+# Tracing a rule takes longer than a thousand rounds of a small game, so small sets remember it.
+_SMALL_SET = 10_000
+
+
+class _Start(NamedTuple):
+    state: Any
+    strategy: Floats
+    program: Program | None
+
+
+def _is_built_in(rule: Rule) -> bool:
+    return type(rule).__module__.startswith("lrl_agents.")
+
+
+class RuleLearner(BoundLearner):
+    """A user's rule is traced afresh each time, and every strategy that it plays is checked."""
+
+    def __init__(self, strategy_set: StrategySet, rule: Rule, on_numpy: bool = False) -> None:
+        self.rule, self._set, self._on_numpy = rule, strategy_set.standard, on_numpy
+        self._checked = not _is_built_in(rule)
+        self._before: dict[str, Floats] = {}
+        self._explain = lambda: self._mistake()  # A status holds it only weakly.
+        with rule_checks.needing_no_tree(rule, self._set):
+            afresh = self._checked or on_numpy or self._set.dimension > _SMALL_SET
+            start: _Start = self._start() if afresh else self._set.remembered(rule, self._start)
+        self._form, first, self._program = start
+        self._embedding = strategy_set if isinstance(strategy_set, EmbeddedSet) else None
+        super().__init__(strategy_set, self._embedded(first))
+        self.rebuild = partial(RuleLearner, strategy_set, rule, on_numpy)
+
+        self._arrays = {name: np.array(leaf) for name, leaf in leaves(self._form).items()}
+        orders = [each for each in rule.declared_orders(self._set) if each is not None]
+        for name, array in self._arrays.items():
+            fitting = (each for each in orders if array.shape[:1] == each.shape)
+            self.state.keep(name, np.atleast_1d(array), next(fitting, None))
+        self.settings = dict(rule.settings())
+        self.average_with(rule.average)
+        self.average_period, self.explores = rule.average_period, rule.explores
+        self.revision, self.resumable = rule.revision, not on_numpy
+        if self._checked and self._program is not None:
+            self.revision = f"{rule.revision}-{self._program.graph.digest()}"
+
+    def _start(self) -> _Start:
+        rule, standard = self.rule, self._set
+        state = rule_checks.first_state(rule, rule.init(standard))
+        first = np.array(rule_checks.played(rule, standard, state), dtype=np.float64)
+        if self._checked:
+            standard.checked(f"The first strategy of {type(rule).__name__}", first)
+        return _Start(state, first, None if self._on_numpy else self._compile(state))
+
+    def _compile(self, form: Any) -> Program:
+        rule, standard = self.rule, self._set
+        shapes = {name: np.shape(leaf) for name, leaf in leaves(form).items()}
+        status = new_status(self._explain) if self._checked else None
+
+        def step(values: dict[str, Value]) -> dict[str, Value]:
+            before = {_BEFORE + name: values[name].copy() for name in shapes}
+            state, strategy = rule_checks.updated(
+                rule, standard, with_leaves(form, values), values[_UTILITY]
+            )
+            if status is not None:
+                require(rule_checks.plays_inside(rule, standard, state, strategy), status)
+            return leaves(state) | {_PLAYED: strategy} | (before if self._checked else {})
+
+        return Program(step, shapes | {_UTILITY: (standard.dimension,)}, shapes)
+
+    def _embedded(self, point: Floats) -> Floats:
+        return point if self._embedding is None else self._embedding.embed(point)
+
+    def _bind(self, strategy: Floats, utility: Floats) -> Routine:
+        if self._embedding is None:
+            return self._bind_update(strategy, utility)
+        point, pulled = np.zeros((2, self._set.dimension))
+        pull, push = self._embedding.bind_pull, self._embedding.bind_push
+        return chain(
+            [pull(utility, pulled), self._bind_update(point, pulled), push(point, strategy)]
+        )
+
+    def _bind_update(self, strategy: Floats, utility: Floats) -> Routine:
+        self._shown = utility
+        if self._program is None:
+            return callback(lambda: strategy.__setitem__(..., self._update_on_numpy()))
+        if self._checked:
+            self._before = {name: array.copy() for name, array in self._arrays.items()}
+        before = {_BEFORE + name: array for name, array in self._before.items()}
+        return self._program.bind(self._arrays | before | {_UTILITY: utility, _PLAYED: strategy})
+
+    def _update_on_numpy(self) -> Floats:
+        with rule_checks.needing_no_tree(self.rule, self._set):
+            state, strategy = rule_checks.step_on_numpy(
+                self.rule, self._set, self.rule_state, self._shown.copy()
+            )
+        self._hold(leaves(state))
+        return strategy
+
+    def _mistake(self) -> Exception:
+        """Play the failed round again on NumPy, which can tell where it went wrong."""
+        self._hold(self._before)
+        try:
+            self._update_on_numpy()
+        except InputError as error:
+            return error
+        return InputError(f"The strategy of {type(self.rule).__name__} left {self._set!r}.")
+
+    def _hold(self, values: dict[str, Value]) -> None:
+        for name, array in self._arrays.items():
+            array[...] = values[name]
+
+    @property
+    def rule_state(self) -> Any:
+        """A copy of the rule's present state."""
+        return with_leaves(self._form, {n: each.copy()[()] for n, each in self._arrays.items()})
+
+    @property
+    def lifted_point(self) -> Floats:
+        """For LRL-OFTRL, `(λ, y)` of the strategy that it plays next."""
+        return self.rule.lifted_point(self._set, self.rule_state)  # type: ignore[attr-defined]
+
+    def restart_from(self, strategy: Floats) -> None:
+        point = strategy if self._embedding is None else self._embedding.standardize(strategy)
+        state = self.rule.restart(self._set, point)
+        self._hold(leaves(state))
+        self.strategy[:] = self._embedded(self.rule.strategy(self._set, state))
+
+    def behavior(self) -> Floats:
+        if "behavior" in self._arrays and self._embedding is None:
+            return self._arrays["behavior"].copy()
+        return super().behavior()
+
+    def report(self) -> dict[str, Any]:
+        return self.rule.report(self._set, self.rule_state)

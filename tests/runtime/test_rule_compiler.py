@@ -1,0 +1,122 @@
+"""Random functions of the whole vocabulary, compiled, against the same source on NumPy."""
+
+import numpy as np
+import pytest
+
+import lrl_agents as lrl
+from lrl_agents._runtime.rules.program import CompiledFunction, Program
+from lrl_agents._runtime.rules.vocabulary import NumPy, at_root, running_on, when, while_loop
+from support import pure_strategies, random_treeplex
+
+
+def two_sums(a, b, c):
+    return (np.tanh(a).sum(axis=0), (b * c).max(axis=0)), (a - a[0], b.mean(axis=0) * c)
+
+
+def assigned(a, b):
+    a = a.copy()
+    same = a
+    a[a > b] = 0.5
+    same += b
+    same[0] = b[-1]
+    return a
+
+
+def operations(tree):
+    order = np.random.default_rng(0).integers(tree.dimension, size=tree.dimension)
+    return [
+        lambda a, b, x: a,
+        lambda a, b, x: a * b - x,
+        lambda a, b, x: np.where((a > 0) & ~(b > x), a, np.minimum(b, x)),
+        lambda a, b, x: a - (a @ b) / tree.dimension + b.max(),
+        lambda a, b, x: a[order] + b[1],
+        lambda a, b, x: tree.at_parent(a) - b,
+        lambda a, b, x: at_root(x, tree.sum_actions(a)),
+        lambda a, b, x: tree.advantages(tree.normalize(np.exp(a)), b),
+        lambda a, b, x: tree.sequence_form(tree.softmax(a)) + b,
+        lambda a, b, x: np.subtract(*tree.fold_up(two_sums, (a, b), b)),
+        lambda a, b, x: tree.fold_down(lambda up, c: up / 2 + c * x - c.min(axis=0), x, a),
+        lambda a, b, x: when(x > 0, lambda c: tree.normalize(abs(c + b)), a),
+        lambda a, b, x: while_loop(
+            lambda s: s[0] < 2, lambda s: (s[0] + 1, s[2], s[1] * b), (0, a, b)
+        )[1],
+        lambda a, b, x: assigned(a, b),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_functions_overwrite_their_state_correctly(seed):
+    rng = np.random.default_rng(seed)
+    tree = random_treeplex(rng, [4, 300][seed % 2], 5)
+    choices = operations(tree)
+    script = rng.integers(1000, size=(7, 4))
+
+    def function(values):
+        vectors, x = [values[name] for name in "abcu"], values["x"]
+        for operation, first, second, squash in script:
+            a, b = vectors[first % len(vectors)], vectors[-1 - second % 3]
+            result = choices[operation % len(choices)](a, b, x)
+            vectors.append(np.tanh(result) if squash % 2 else result)
+            x = np.tanh(vectors[-1].sum()) if squash % 5 == 0 else x
+        return {"a": vectors[-1], "b": vectors[script[0, 1] % 11], "c": vectors[seed % 11], "x": x}
+
+    # Each array lies between two fences, which any stray write would change.
+    memory = rng.normal(size=(9, tree.dimension))
+    arrays = dict(zip("abcu", memory[1::2], strict=True)) | {"x": np.array(0.3)}
+    expected, fences = {name: each.copy()[()] for name, each in arrays.items()}, memory[::2].copy()
+    step = Program(function, {name: each.shape for name, each in arrays.items()}, "abcx").bind(
+        arrays
+    )
+    for _ in range(2):
+        step()
+        with running_on(NumPy()):
+            expected |= function(expected)
+        for name, array in arrays.items():
+            assert array == pytest.approx(expected[name], rel=1e-7, abs=1e-9), name
+    assert np.array_equal(memory[::2], fences)
+
+
+SPECIAL = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, 709.7, 710, -745, -800]
+ONE = "exp log log1p expm1 tanh sqrt floor ceil sign square log2 log10 isnan isfinite negative"
+TWO = "maximum minimum power hypot fmod remainder floor_divide logaddexp less not_equal logical_or"
+
+
+@pytest.mark.parametrize("name", f"{ONE} {TWO}".split())
+def test_elementwise_functions_follow_numpy(name):
+    rng, function = np.random.default_rng(0), getattr(np, name)
+    x = np.concatenate(
+        [
+            rng.normal(size=99) * 200,
+            np.exp(rng.normal(size=99) * 200),
+            1 + rng.normal(size=99) / 1e6,
+        ]
+    )
+    values = (
+        [np.append(x, SPECIAL)] if function.nin == 1 else [rng.normal(size=99) * 5 for _ in "xy"]
+    )
+    if name in ("maximum", "minimum"):
+        values[0][0] = values[1][1] = np.nan
+    with np.errstate(all="ignore"):
+        expected = function(*values)
+    found = CompiledFunction(function, *values)(*values)
+    np.testing.assert_allclose(found, expected, rtol=2e-15, atol=1e-15 * (function.nin - 1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_passes_follow_their_definitions(seed):
+    rng = np.random.default_rng(seed)
+    tree = random_treeplex(rng)
+    vertices, utility = pure_strategies(tree), rng.normal(size=tree.dimension)
+    weights = np.exp(vertices @ utility)
+    behavior = tree.softmax(utility)
+    strategy = tree.sequence_form(behavior)
+    assert strategy == pytest.approx(weights @ vertices / weights.sum())
+    assert tree.log_partition(utility) == pytest.approx(np.log(weights.sum()))
+    gains = vertices @ utility - strategy @ utility
+    assert vertices @ tree.advantages(behavior, utility) == pytest.approx(gains)
+    assert vertices @ tree.lifted_utility(strategy, utility) == pytest.approx(gains)
+
+
+def test_a_pass_on_plain_arrays_checks_them():
+    with pytest.raises(lrl.InputError, match="must have shape"):
+        lrl.Treeplex.simplex(3).normalize(np.ones(3))
