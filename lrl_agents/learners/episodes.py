@@ -16,6 +16,7 @@ from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.errors import InputError, number_in, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
+from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.learners.registry import parameters
 from lrl_agents.sets.treeplex import Treeplex
 

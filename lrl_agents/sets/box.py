@@ -96,11 +96,19 @@ class _BoxSolver:
 
     def step(self, state: Optimum, change: Value, weights: Value, tolerance: float) -> Optimum:
         objective = state.objective + change
-        arrays = objective, np.full_like(objective, 1.0) * weights, state.point
+        arrays = (
+            self._high(state.point),
+            objective,
+            np.full_like(objective, 1.0) * weights,
+            state.point,
+        )
         return Optimum(in_place(self._bind, *arrays)[-1], objective)
 
-    def _bind(self, objective: Floats, weights: Floats, point: Floats) -> Routine:
-        return bind(_step, self._box, objective, weights, np.zeros(len(point)), point)
+    def _high(self, point: Value) -> Value:
+        return self._box[2]
+
+    def _bind(self, high: Floats, objective: Floats, weights: Floats, point: Floats) -> Routine:
+        return bind(_step, (*self._box[:2], high), objective, weights, np.zeros(len(point)), point)
 
 
 class StandardBox(StandardSet):
@@ -158,6 +166,15 @@ class Box(EmbeddedSet):
         super().__init__(standard, kept, offset)
 
 
+class _DoublingSolver(_BoxSolver):
+    def __init__(self, box: Bounds, least: float) -> None:
+        super().__init__(box)
+        self._least, self.start = least, self.start._replace(point=np.array([1.0, least]))
+
+    def _high(self, point: Value) -> Value:
+        return np.minimum(np.maximum(2 * point / point[0], self._least), self._box[2])
+
+
 class _StandardLongInterval(StandardBox):
     def __init__(self, high: float, useful: float) -> None:
         super().__init__(np.zeros(1), np.array([high]))
@@ -168,6 +185,9 @@ class _StandardLongInterval(StandardBox):
 
     def useful_corner(self) -> Floats:
         return np.array([1.0, self._useful])
+
+    def newton(self) -> _BoxSolver:
+        return _DoublingSolver(self._box, self._useful)
 
 
 class LongInterval(Box):

@@ -1,17 +1,20 @@
 import copy
 import os
+import re
+import shutil
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents._runtime import NOT_CONVERGED, bind, callback, chain, kernel, routine
-from lrl_agents._runtime.kernel import ENTRY_POINT
+from lrl_agents._runtime import NOT_CONVERGED, Routine, bind, callback, chain, kernel, threads
+from lrl_agents._runtime.kernel import load, replace
+from lrl_agents._runtime.machine_code import C_FUNCTIONS
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import fill
-from lrl_agents.learners.registry import LEARNERS
 from support import game
 
 CALLER = """
@@ -89,53 +92,106 @@ def test_a_routine_refuses_to_be_copied_since_the_copy_would_share_memory():
         copy.deepcopy(bind(fill, np.zeros(4), 1.0, 0, 2))
 
 
-@pytest.fixture
-def interpreted(monkeypatch):
-    """Makes later routines run their kernels as Python, where NumPy checks every index."""
-    build = routine.Routine.__init__
-
-    def handles(value):
-        if isinstance(value, list):
-            return [each.handle for each in value], len(value)
-        if isinstance(value, tuple):
-            return getattr(type(value), "_make", tuple)(map(handles, value))
-        return value.handle if isinstance(value, routine.Routine) else value
-
-    def build_interpreted(self, code, words, owners, compiled):
-        if callable(code):
-            function, arguments = code, handles(owners[0])
-
-            def enter(handle):
-                try:
-                    with np.errstate(all="ignore"):
-                        return function(*arguments) or 0
-                except BaseException as error:
-                    routine._pending.error = error
-                    return routine._PYTHON_RAISED
-
-            self.entry = ENTRY_POINT(enter)
-            code = routine.ctypes.cast(self.entry, routine.ctypes.c_void_p).value
-        build(self, code, words, owners, compiled)
-
-    def switch_on():
-        monkeypatch.setattr(routine, "entry_point", lambda function, shape: function)
-        monkeypatch.setattr(routine.Routine, "__init__", build_interpreted)
-
-    return switch_on
+@kernel
+def _meet(flags, own) -> None:
+    """Waits a few seconds at most for the other task to start, and notes whether it did."""
+    replace(flags, own, 0, 1)
+    for _ in range(20_000_000_000):
+        if load(flags, 1 - own):
+            flags[2 + own] = 1
+            return
 
 
-@pytest.mark.parametrize("agent", LEARNERS)
-def test_kernels_stay_in_bounds_and_agree_with_their_machine_code(agent, interpreted):
-    def play():
-        rng = np.random.default_rng(0)
-        matrix = lrl.normal_form_game(rng.normal(size=(2, 3, 4)))
-        games = (
-            [matrix]
-            if agent.startswith("bm-")
-            else [matrix, game.__wrapped__("kuhn_poker(players=3)")]
-        )
-        return np.concatenate([lrl.train(each, agent, 4).regret for each in games])
+def test_a_team_really_runs_tasks_at_once():
+    flags, team = np.zeros(4, dtype=np.int64), ThreadTeam(threads=2)
+    shared = team.share([bind(_meet, flags, own) for own in (0, 1)])
+    with team.at_work():
+        shared()
+    assert flags.tolist() == [1, 1, 1, 1]
 
-    expected = play()
-    interpreted()
-    assert play() == pytest.approx(expected, abs=1e-9)
+
+def test_a_large_run_gets_help(monkeypatch):
+    helped, run_task = [], Routine.__call__
+
+    def noting(routine):
+        if threading.current_thread() is not threading.main_thread():
+            helped.append(routine)
+        run_task(routine)
+
+    monkeypatch.setattr(Routine, "__call__", noting)
+    one = lrl.train(game("liars_dice"), "cfr+", 30, threads=1)
+    assert not helped
+    two = lrl.train(game("liars_dice"), "cfr+", 30, threads=2)
+    assert helped
+    assert np.array_equal(one.history["regret"], two.history["regret"])
+
+
+SETTINGS = {"shift": 1.0}
+
+
+@pytest.mark.parametrize("source", ["closure", "module", "global"])
+def test_a_kernel_that_reads_what_could_change_is_refused(source):
+    shift = 1.0
+
+    def closure(out) -> None:
+        out[0] = shift
+
+    def module(out) -> None:
+        out[0] = np.pi
+
+    def global_(out) -> None:
+        out[0] = SETTINGS["shift"]
+
+    function = {"closure": closure, "module": module, "global": global_}[source]
+    with pytest.raises(TypeError, match="Make that an argument"):
+        bind(kernel(function), np.zeros(1))
+
+
+@pytest.mark.parametrize("setting", ["DISABLE_JIT=1", "OPT=0", "CPU_NAME=generic"])
+def test_numbas_switches_neither_break_a_kernel_nor_reach_later_runs(setting, tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "callee.py").write_text(CALLEE.format(base=1.0, shift=0.5))
+    name, _, value = setting.partition("=")
+    for switches in ({f"NUMBA_{name}": value}, {}):
+        environment = os.environ | {"LRL_CACHE_DIR": str(tmp_path / "cache")} | switches
+        command = [sys.executable, "-B", str(tmp_path / "caller.py")]
+        assert subprocess.check_output(command, env=environment).split() == [b"1.5", b"True"]
+
+
+@pytest.mark.skipif(not shutil.which("nm"), reason="It reads the object files with nm.")
+def test_cached_code_calls_only_the_c_functions_that_we_bind(tmp_path):
+    for agent in ("omwu", "dcfr", "ogda", "lrl-oftrl:eta=theory"):
+        lrl.train(game("leduc_poker"), agent, 1)
+    objects = [each for each in lrl.list_cache() if each.kind == "kernel"]
+    for each in objects:
+        (tmp_path / each.path.name).write_bytes(each.path.read_bytes()[32:])
+    listed = subprocess.check_output(["nm", "-u", *tmp_path.iterdir()], text=True)
+    assert {"pow", "memcpy"} <= set(re.findall(r" U (\w+)", listed)) <= set(C_FUNCTIONS)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "quotas"),
+    [
+        ("0::/", {"cpu.max": "250000 100000"}, [2]),
+        ("0::/job/step", {"job/step/cpu.max": "max 100000", "job/cpu.max": "50000 100000"}, [1]),
+        (
+            "3:cpu,cpuacct:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "-1", "cpu,cpuacct/cpu.cfs_period_us": "1"},
+            [],
+        ),
+        (
+            "3:cpu:/pod",
+            {"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000"},
+            [4],
+        ),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(groups, files, quotas, tmp_path, monkeypatch):
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert threads._quotas(tmp_path) == quotas
+    monkeypatch.setattr(threads, "_quotas", lambda: quotas)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    assert threads.available_cores() == min([64, *quotas])

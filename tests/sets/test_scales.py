@@ -1,12 +1,14 @@
 """Sets that are tiny, huge, deep or far from the origin, and weights of any size."""
 
 import itertools
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents._runtime.rules.program import CompiledFunction
 
 KINDS = {
     "box": lrl.Box,
@@ -82,9 +84,10 @@ def test_the_polytope_step_takes_any_positive_weights(seed, span):
     ][seed % 2].standard
     solver, unit = standard.newton(), 10.0 ** rng.integers(-20, 20)
     change, weights = np.zeros((2, standard.dimension))
-    step = solver.bind(change, weights, 0.3)
+    state = solver.start
+    step = CompiledFunction(partial(solver.step, tolerance=0.3), state, change, weights)
     for _ in range(50):
         change[:] = unit * rng.integers(-3, 4, len(change))
         weights[:] = unit * 10.0 ** rng.uniform(-span, 0, len(change))
-        step()
-        assert standard.violation(solver.point / solver.point[0]) < 1e-6
+        state = step(state, change, weights)
+        assert standard.violation(solver.point(state) / state.point[0]) < 1e-6
