@@ -5,6 +5,7 @@ and measures see *centred* payoffs, from which it was taken before any sum was f
 whose offsets are small beside the differences between its payoffs is left as it is.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -80,7 +81,7 @@ def column_offsets(payoffs: Floats, largest: float, sign: float = 1.0) -> Floats
 
 
 class Leaves:
-    """A tree's leaves: each one's last sequence by player, and its chance probability."""
+    """A tree's leaves: each one's last sequence by player, ascending, and its chance."""
 
     def __init__(self, trees: Sequence[Treeplex], sequences: Ints, chance: Floats) -> None:
         self._trees, self._sequences, self._chance = trees, sequences, chance
@@ -91,6 +92,13 @@ class Leaves:
         Payoffs fall into bands that lie far apart. A band that is as likely whatever the player
         does has an offset of its own, and the others share one.
         """
+        if self._is_table():
+            table = payoffs.reshape([tree.dimension - 1 for tree in self._trees]).swapaxes(
+                0, player
+            )
+            if (offsets := column_offsets(table, np.abs(payoffs).max())) is None:
+                return None
+            return np.broadcast_to(offsets, table.shape).swapaxes(0, player).ravel()
         values = np.unique(payoffs)
         gaps = np.diff(values)
         large = _LARGE * _lower_median(gaps) * len(gaps)
@@ -117,6 +125,14 @@ class Leaves:
                 first += 1
             levels[shared] = min(levels[shared[first:]], key=abs)
         return levels[bands] if levels.any() else None
+
+    def _is_table(self) -> bool:
+        """Whether there is no chance, and a leaf for each choice of one action by every player."""
+        return (
+            all(tree.num_infosets == 1 for tree in self._trees)
+            and len(self._chance) == math.prod(tree.dimension - 1 for tree in self._trees)
+            and bool(self._sequences.all() and (self._chance == 1).all())
+        )
 
     def _reach_of_others(self, player: int) -> Floats:
         """Each leaf's probability, less the player's part, when the others play at random."""

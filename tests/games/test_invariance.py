@@ -160,6 +160,21 @@ def test_openspiel_games_lose_their_offsets_too():
     assert_same_play(*games, offsets=1e9)
 
 
+@pytest.mark.parametrize(
+    "build",
+    [lrl.normal_form_game, lambda pair: pyspiel.create_matrix_game(*np.array(pair).tolist())],
+)
+def test_offsets_by_column_beside_a_penalty(build):
+    payoffs = np.vstack([RPS, np.full(3, -1e15)])
+    game = lrl.load_game(build([payoffs + np.array([1e9, -1e12, 0]), -payoffs]))
+    strategies = lrl.solve(lrl.normal_form_game(payoffs)).strategies
+    assert lrl.evaluate(game, strategies).nash_conv < 1e-14
+    x, y = np.array([0.7, 0.3, 0, 0]), np.array([0.1, 0.2, 0.7])
+    value = x @ payoffs @ y
+    gains = (payoffs @ y).max() - value, value - (x @ payoffs).min()
+    assert lrl.evaluate(game, [x, y]).gains == pytest.approx(gains, abs=1e-14)
+
+
 def test_matrices_with_an_empty_sequence_lose_their_offsets_too():
     def game(offset, first):
         padded = np.pad(RPS + offset, (1, 0))
