@@ -187,7 +187,7 @@ def _blas_tasks(
     shape: _Shape, table: Floats, by_row: bool, tasks: int, work: Floats
 ) -> list[Routine]:
     *_, rows, columns = shape
-    height = _BLOCK // columns
+    height = _BLOCK // columns // 8 * 8 or _BLOCK // columns  # BLAS takes several rows at a time.
     # Fortran takes every argument by address, and sees each block transposed.
     letter, numbers = np.array([ord("T" if by_row else "N")], np.uint8), np.array([0.0, 1.0])
     counts = np.array([1, columns, height, rows % height], dtype=np.intc)
