@@ -48,7 +48,7 @@ class GameSource:
             check_entries(game, game.num_distinct_actions(), "an action mask")
             check_entries(game, game.max_chance_outcomes(), "a list of chance outcomes")
             make_copyable(game)
-            make_copyable(check_start(game))
+            check_start(game)
 
     @cached_property
     def compiled(self) -> FiniteGame:

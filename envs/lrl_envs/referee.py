@@ -13,6 +13,7 @@ import pyspiel
 from lrl_agents._support.text import printable
 from lrl_agents.adapters.sampling import Stream, draw, random_stream
 from lrl_agents.errors import InputError, unknown_name
+from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
 from lrl_agents.interop.openspiel.moves import (
     CHANCE,
@@ -73,6 +74,10 @@ class Referee:
             observer = Observer(self.source, self._recall)
         self.listeners.append(observer.hear)
         return observer
+
+    def __getstate__(self) -> dict[str, Any]:
+        make_copyable(self.state)
+        return vars(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = copy.copy(self)

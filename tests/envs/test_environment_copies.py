@@ -1,5 +1,7 @@
 import copy
+import multiprocessing
 import pickle
+from concurrent.futures import ProcessPoolExecutor
 
 import gymnasium
 import numpy as np
@@ -144,6 +146,20 @@ def test_what_openspiel_keeps_in_memory_copies_and_refuses_a_pickle():
         assert_copies_go_on_alike(environment, play_single, [copy.deepcopy])
         with pytest.raises(TypeError, match=r"cannot.* pickle"):
             pickle.dumps(environment)
+
+
+def test_another_process_can_copy_what_it_is_sent():
+    environments = []
+    for name in ("exact parameters", "gambit", "arrays", "python"):
+        run = lrl.train(GAMES[name](), "cfr", 3)
+        for opponent in ("table", "native table", "python bot", "agent"):
+            seated = OPPONENTS[opponent](run)
+            environments.append(lrl_envs.single_agent_env(run.game, seated, player_id=1))
+            environments[-1].reset(seed=0)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        returned = pool.submit(copy.deepcopy, environments).result()
+    for ours, theirs in zip(environments, returned, strict=True):
+        np.testing.assert_equal(play_single(theirs, 10), play_single(ours, 10))
 
 
 @pytest.mark.parametrize("copier", [copy.deepcopy, pickled])

@@ -190,3 +190,22 @@ def test_a_policy_from_another_game_is_refused():
     with pytest.raises(lrl.InputError, match="differ"):
         lrl.evaluate("kuhn_poker(players=3)", policy)
     assert lrl.evaluate("kuhn_poker(players=2)", policy).nash_conv > 0
+
+
+def test_a_poker_endgame_whose_deals_are_nearly_all_impossible():
+    reaches = np.zeros(2652, int)
+    reaches[np.random.default_rng(0).choice(2652, 8)] = 1
+    spiel = pyspiel.load_game(
+        "universal_poker(numRounds=4,blind=100 50,firstPlayer=2 1 1 1,numRanks=13,numHoleCards=2,"
+        "numBoardCards=0 3 1 1,stack=500 500,potSize=200,boardCards=7s9h9cKd2c,"
+        f"handReaches={' '.join(map(str, reaches))})"
+    )
+    compiled = lrl.load_game(spiel)
+    root, uniform = spiel.new_initial_state(), [openspiel_policy.UniformRandomPolicy(spiel)] * 2
+    expected = sum(
+        probability * expected_game_score.policy_value(root.child(deal), uniform)
+        for deal, probability in root.chance_outcomes()
+        if probability
+    )
+    centres = [tree.center() for tree in compiled.treeplexes]
+    assert lrl.evaluate(compiled, centres).values == pytest.approx(expected)

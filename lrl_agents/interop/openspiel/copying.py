@@ -9,6 +9,7 @@ import copyreg
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -151,13 +152,24 @@ _REDUCERS: dict[type, Callable[[Any], Any]] = {
 }
 
 
+def _rebuilt(build: Callable[..., Any], *arguments: Any) -> Any:
+    """Another process may go on to copy what it was sent."""
+    _register(type(thing := build(*arguments)))
+    return thing
+
+
+def _reduced(reducer: Callable[[Any], Any], thing: Any) -> Any:
+    build, arguments, *attributes = reducer(thing)
+    return _rebuilt, (build, *arguments), *attributes
+
+
 def _register(cls: type) -> None:
     for base, reducer in _REDUCERS.items():
         if issubclass(cls, base) and not any(
             hasattr(getattr(cls, name), "__code__")
             for name in ("__reduce__", "__reduce_ex__", "__getstate__")
         ):
-            copyreg.pickle(cls, reducer)
+            copyreg.pickle(cls, partial(_reduced, reducer))
 
 
 def make_copyable(thing: Any) -> None:

@@ -34,9 +34,13 @@ def listed_outcomes(state: Any) -> list[tuple[int, float]]:
     return outcomes
 
 
-def possible_outcomes(state: Any) -> list[tuple[int, float]]:
+def only_possible(outcomes: list[tuple[int, float]]) -> list[tuple[int, float]]:
     """A game need not make sense after an outcome of probability 0, such as a card dealt twice."""
-    return [outcome for outcome in listed_outcomes(state) if outcome[1] > 0]
+    return [outcome for outcome in outcomes if outcome[1] > 0]
+
+
+def possible_outcomes(state: Any) -> list[tuple[int, float]]:
+    return only_possible(listed_outcomes(state))
 
 
 def choices(state: Any, outcomes: Outcomes = possible_outcomes) -> list[list[int]]:

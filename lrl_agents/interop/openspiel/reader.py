@@ -14,7 +14,7 @@ from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.audit import Audit
 from lrl_agents.interop.openspiel.cache import entry_path, read_entry, write_entry
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
-from lrl_agents.interop.openspiel.moves import Outcomes, listed_outcomes
+from lrl_agents.interop.openspiel.moves import Outcomes, listed_outcomes, only_possible
 from lrl_agents.interop.openspiel.names import has_game_string, runs_python
 from lrl_agents.interop.openspiel.size import MAX_NODES, check_size, check_width
 from lrl_agents.interop.openspiel.strings import exact_string, parameters_of, title
@@ -24,13 +24,11 @@ from lrl_agents.interop.openspiel.walk import Walked, walk
 _SPARE_NODES, _SPARE_NODES_PER_ENTRY = 200_000, 20
 
 
-def check_start(game: Any) -> Any:
-    """Returns a new initial state."""
-    if (state := game.new_initial_state()).is_terminal():
+def check_start(game: Any) -> None:
+    if game.new_initial_state().is_terminal():
         raise InputError(
             f"{title(game)} is over before anyone moves: its initial state is terminal."
         )
-    return state
 
 
 def _check_kind(game: Any) -> None:
@@ -73,7 +71,7 @@ def compile_game(game: Any, add_recall: bool, max_nodes: int) -> Walked:
     def possible(state: Any) -> list[tuple[int, float]]:
         nonlocal skipped
         listed = listed_outcomes(state)
-        kept = [outcome for outcome in listed if outcome[1] > 0]
+        kept = only_possible(listed)
         skipped |= len(kept) < len(listed)
         return kept
 

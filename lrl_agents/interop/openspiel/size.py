@@ -11,7 +11,9 @@ from lrl_agents.interop.openspiel.moves import (
     Outcomes,
     child,
     choices,
+    listed_outcomes,
     make_move,
+    only_possible,
     possible_outcomes,
     stuck,
 )
@@ -89,10 +91,17 @@ def _rough_size(game: Any) -> float:
     """Knuth's estimate, from a few playouts. Unlike `estimate_nodes`, it is quick at any size."""
     rng, total, playouts = random.Random(0), 0, 0
     moves, actions = _PLAYOUT_MOVES, _PLAYOUT_ACTIONS
+
+    def outcomes(state: Any) -> list[tuple[int, float]]:
+        nonlocal actions
+        listed = listed_outcomes(state)
+        actions -= len(listed)  # The impossible ones cost as much to list.
+        return only_possible(listed)
+
     while min(moves, actions) > 0 and total < BEYOND_COUNTING * max(playouts, 1):
         state, width = game.new_initial_state(), 1
         playouts, total, moves = playouts + 1, total + 1, moves - 1
-        while not state.is_terminal() and all(options := choices(state)):
+        while not state.is_terminal() and all(options := choices(state, outcomes)):
             width *= math.prod(map(len, options))
             total, moves, actions = total + width, moves - 1, actions - sum(map(len, options))
             if width >= BEYOND_COUNTING or moves < -_PLAYOUT_MOVES:
