@@ -28,6 +28,7 @@ from lrl_envs.observations import Observation, Observer
 from lrl_envs.rendering import frame
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
+_CLONES_POINT_TO_THEIR_SOURCE = "morpion_solitaire"
 
 
 def _checked(kind: str, value: Any, choices: Sequence[str]) -> Any:
@@ -81,7 +82,9 @@ class Referee:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = copy.copy(self)
-        if self.state is not None and copy.deepcopy(self.source, memo).openspiel is self.game:
+        shares_game = copy.deepcopy(self.source, memo).openspiel is self.game
+        clones_well = self.game.get_type().short_name != _CLONES_POINT_TO_THEIR_SOURCE
+        if self.state is not None and shares_game and clones_well:
             memo[id(self.state)] = self.state.clone()
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin

@@ -52,6 +52,7 @@ def test_reference_games(case):
         ("mnk(m=100000,n=100000)", "about 1e10 cells"),
         ("gomoku(dims=12)", "about 1.3e14 cells"),
         ("normal_form_extensive_game(game=leduc_poker())", "at least 1e30 cells"),
+        ("morpion_solitaire", "more than 5,000,000 nodes"),
         ("crossword", "failed inside crossword"),
         ("mfg_crowd_modelling", "mean-field"),
         ("checkers(rows=4,columns=4)", "initial state is terminal"),

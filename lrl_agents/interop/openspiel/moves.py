@@ -84,7 +84,10 @@ def replay(game: Any, history: Sequence[int]) -> Iterator[tuple[Any, Sequence[in
         simultaneous = state.is_simultaneous_node()
         move = history[at : at + (game.num_players() if simultaneous else 1)]
         yield state, move
-        make_move(state, move)
+        if simultaneous:  # Not `make_move`: to ask a Python state again is slow.
+            state.apply_actions(move)
+        else:
+            state.apply_action(move[0])
         at += len(move)
     yield state, []
 

@@ -25,6 +25,7 @@ _FIRST_SAMPLE, _SECOND_SAMPLE = 64, 2048
 _ACTIONS_PER_STATE = 250  # Where states have more, fewer of them are sampled.
 _CELLS_IN_MEMORY = 50_000_000
 _PLAYOUT_MOVES, _PLAYOUT_ACTIONS = 2000, 1_000_000
+_PLAYOUT_MARGIN = 10**6  # By Markov's inequality, the odds against a wrong refusal.
 _MARGIN = 1.3  # A closer call is left to the walk, which counts exactly.
 
 
@@ -87,10 +88,10 @@ def _distinct(rng: random.Random, below: int, most: int) -> list[int]:
     return sorted(rng.sample(range(below), min(most, below)), reverse=True)
 
 
-def _rough_size(game: Any) -> float:
-    """Knuth's estimate, from a few playouts. Unlike `estimate_nodes`, it is quick at any size."""
+def _rough_size(game: Any, moves: int = _PLAYOUT_MOVES) -> float:
+    """Knuth's unbiased estimate, from playouts of about `moves` moves in all, or a single one."""
     rng, total, playouts = random.Random(0), 0, 0
-    moves, actions = _PLAYOUT_MOVES, _PLAYOUT_ACTIONS
+    actions = _PLAYOUT_ACTIONS
 
     def outcomes(state: Any) -> list[tuple[int, float]]:
         nonlocal actions
@@ -124,6 +125,9 @@ def _cells(game: Any) -> int:
 
 
 def check_size(game: Any, max_nodes: int, outcomes: Outcomes) -> None:
+    # A playout makes no clones, which are costly in a huge game and crash `morpion_solitaire`.
+    if _rough_size(game, moves=1) > max_nodes * _PLAYOUT_MARGIN:
+        raise tree_too_large(game, max_nodes, max_nodes + 1)
     suspect, certain = max_nodes / 2, max_nodes * _MARGIN
     fitting = _CELLS_IN_MEMORY // _cells(game) + 1
     if (
