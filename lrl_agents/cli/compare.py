@@ -61,6 +61,7 @@ def _print(comparison: Comparison) -> None:
 def compare(
     game: options.GameName,
     agent: options.Agents = None,
+    learner: options.Learners = None,
     rounds: options.Rounds = DEFAULT_ROUNDS,
     alternate: Updates = None,
     out: options.Out = None,
@@ -70,6 +71,7 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Train several agents on one game, each in self-play, and set the results side by side."""
+    options.import_learners(learner, agent)
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
     comparison = set_up_comparison(compiled, agent or None, alternate=alternate)
     with open_folder(out, overwrite) if out else nullcontext() as folder:

@@ -43,6 +43,7 @@ def _print(result: matches.Match) -> None:
 def match(
     game: options.GameName,
     agent: options.Agents = None,
+    learner: options.Learners = None,
     rounds: options.Rounds = DEFAULT_ROUNDS,
     alternate: options.Alternate = False,
     out: options.Out = None,
@@ -52,6 +53,7 @@ def match(
     json: options.Json = False,
 ) -> None:
     """Play agents against each other in every seating: while learning, and frozen."""
+    options.import_learners(learner, agent)
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
     plan = matches.MatchPlan(compiled, agent or default_field(compiled)[:3], rounds, alternate)
     result, seatings = plan.result, len(plan.seatings)

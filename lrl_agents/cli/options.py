@@ -7,6 +7,7 @@ import typer
 
 from lrl_agents._support.specs import Spec
 from lrl_agents.errors import InputError, whole_number
+from lrl_agents.learners.importing import register_dotted, register_from
 from lrl_agents.measures.trackers import TRACKABLE
 from lrl_agents.play.seats import AGENT_NAMES
 
@@ -17,6 +18,16 @@ def _count(text: str) -> int:
         return whole_number("It", number, 1)
     except InputError as error:  # Typer would drop the message of any other error.
         raise typer.BadParameter(str(error)) from None
+
+
+def import_learners(learners: list[str] | None, specs: list[str] | None = None) -> None:
+    """Register what `--learner` names, and the specs that name a module themselves."""
+    for text in learners or ():
+        name, equals, reference = text.partition("=")
+        register_from(
+            name.strip() if equals else text.replace(":", "."), reference if equals else text
+        )
+    register_dotted(specs or ())
 
 
 GameName = Annotated[
@@ -33,6 +44,14 @@ Agents = Annotated[
         "--agent",
         metavar="SPEC",
         help=f"NAME or NAME:key=value,... Repeat it for more. Names: {', '.join(AGENT_NAMES)}.",
+    ),
+]
+Learners = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--learner",
+        metavar="NAME=MODULE:CLASS",
+        help="Give a learner of your own a name for specs. MODULE may be a .py file's path.",
     ),
 ]
 _ROUNDS = typer.Option("--rounds", metavar="N", parser=_count, help="Such as 5000 or 1e6.")

@@ -27,9 +27,11 @@ def resume(
     until: options.Until = None,
     checkpoint_every: options.CheckpointEvery = CHECKPOINT_SECONDS,
     threads: options.Threads = None,
+    learner: options.Learners = None,
     json: options.Json = False,
 ) -> None:
     """Continue a saved run: to where it was going, or to --rounds in all."""
+    options.import_learners(learner)
     run = load_run(directory, threads=threads)
     start = run.rounds
     play_to(run, _goal(run, rounds, until), directory, False, checkpoint_every, json)

@@ -66,9 +66,11 @@ def sweep(
     out: Out = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    learner: options.Learners = None,
     json: options.Json = False,
 ) -> None:
     """Run a grid of games, agents, settings and seeds. Running it again skips finished cells."""
+    options.import_learners(learner)
     try:
         with sigterm_interrupts(), ExitStack() as stack:
             bars: list[Callable[[int], None]] = []

@@ -9,6 +9,7 @@ from lrl_agents.play.run import CHECKPOINT_SECONDS, DEFAULT_AGENT, Goal, Run, de
 def train(
     game: options.GameName,
     agent: options.Agents = None,
+    learner: options.Learners = None,
     rounds: options.OptionalRounds = None,
     alternate: options.Alternate = False,
     until: options.Until = None,
@@ -25,6 +26,7 @@ def train(
 
     Without --rounds it plays 10,000 rounds, or with --until up to a billion.
     """
+    options.import_learners(learner, agent)
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
     run = Run(compiled, agent or DEFAULT_AGENT, alternate=alternate, track=track, threads=threads)
     goal = Goal(rounds or default_rounds(until), until)

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -12,15 +13,19 @@ from lrl_agents._support.specs import parse_agent
 from lrl_agents._support.text import jsonable
 from lrl_agents.errors import InputError, LrlError, cause_of
 from lrl_agents.experiments.sweeps.grid import SEED, Grid, Lineup, has_seed
+from lrl_agents.experiments.sweeps.own_learners import OwnLearner
 from lrl_agents.interop.loading import load_game, names_a_file
 from lrl_agents.interop.openspiel.names import is_fixed_by_name, openspiel_game
 from lrl_agents.interop.openspiel.size import TooLargeError
+from lrl_agents.learners.registry import BUILT_IN, LEARNERS
 from lrl_agents.play.run import Run
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.storage.packing import PackedGame, pack_game, unpack_game
 from lrl_agents.storage.run_files import digest_of, versions
 
 logger = logging.getLogger(__name__)
+
+_registering = threading.Lock()  # A Dask worker's threads may serve different sweeps.
 
 Result = dict[str, Any]
 """JSON: a finished cell's measures, or under "error" why there are none."""
@@ -37,6 +42,7 @@ class Cell:
     game: str | PackedGame
     specs: Lineup
     agents: tuple[str | SavedPolicy, ...]
+    learners: tuple[OwnLearner, ...]
     seed: int | None
     rounds: int
     alternate: bool
@@ -54,6 +60,7 @@ class Cell:
         else:
             game = self.game.facts["fingerprint"]
         agents = [each if isinstance(each, str) else each.checksum for each in self.agents]
+        agents += [learner.digest for learner in self.learners]
         options = self.rounds, self.alternate, self.until, sorted(self.track), self.add_recall
         return digest_of([self.version, self.game_name, game, self.specs, agents, options])[:16]
 
@@ -100,6 +107,13 @@ def _all_cells(grid: Grid) -> Iterator[Cell]:
     def agent(spec: str) -> str | SavedPolicy:
         return SavedPolicy.from_spec(spec, grid.base) if parse_agent(spec).name == "saved" else spec
 
+    packed = cache(OwnLearner.packed)
+
+    @cache
+    def own_learners(lineup: Lineup) -> tuple[OwnLearner, ...]:
+        names = dict.fromkeys(parse_agent(spec).name for spec in lineup)
+        return tuple(packed(name) for name in names if name in LEARNERS and name not in BUILT_IN)
+
     for number, entry in enumerate(grid.games, 1):
         games: dict[int | None, tuple[str, str | PackedGame]] = {}
         for lineup, alternate, rounds in itertools.product(
@@ -119,6 +133,7 @@ def _all_cells(grid: Grid) -> Iterator[Cell]:
                     game=game,
                     specs=specs,
                     agents=tuple(map(agent, specs)),
+                    learners=own_learners(lineup),
                     seed=seed,
                     rounds=rounds,
                     alternate=alternate,
@@ -151,7 +166,10 @@ def _played(cell: Cell) -> Result:
         game = load_game(cell.game, add_recall=cell.add_recall, max_nodes=cell.max_nodes)
     else:
         game = unpack_game(cell.game)
-    run = Run(game, cell.agents, alternate=cell.alternate, track=cell.track, threads=1)
+    with _registering:
+        for learner in cell.learners:
+            learner.register()
+        run = Run(game, cell.agents, alternate=cell.alternate, track=cell.track, threads=1)
     run.advance(cell.rounds, until=cell.until)
     return {
         "versions": versions(),

@@ -14,7 +14,8 @@ import numpy as np
 from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.errors import InputError, flag, positive, unknown_name, whole_number
 from lrl_agents.interop.loading import MAX_NODES
-from lrl_agents.learners.registry import LEARNERS, parameters
+from lrl_agents.learners.importing import register_dotted, register_from
+from lrl_agents.learners.registry import LEARNERS, parameters, register
 from lrl_agents.measures.trackers import TRACKABLE
 from lrl_agents.play.run import DEFAULT_AGENT, default_rounds
 from lrl_agents.play.seats import AGENT_NAMES
@@ -22,7 +23,7 @@ from lrl_agents.play.seats import AGENT_NAMES
 SEED = "{seed}"
 MAX_CELLS = 100_000
 _KEYS = (
-    *("games", "agents", "settings", "seeds", "rounds", "alternate"),
+    *("games", "agents", "learners", "settings", "seeds", "rounds", "alternate"),
     *("until", "track", "add_recall", "max_nodes"),
 )
 _LISTS = list | tuple | range | np.ndarray
@@ -71,6 +72,22 @@ def _text(name: str, value: Any) -> str:
     raise InputError(f"{name} must list numbers, words or true and false, not {value!r}.")
 
 
+def _register_learners(table: Any, agents: Any, base: Path) -> None:
+    if not isinstance(table, Mapping):
+        raise InputError('learners needs a table, such as [learners] with domd = "module:DOMD".')
+    for name, learner in table.items():
+        if isinstance(learner, str):
+            register_from(name, learner, base)
+        elif name in _KEYS:
+            raise InputError(f"{name} is inside [learners]. Move it above the first table.")
+        else:
+            register(name, learner)
+    entries = _listed("agents", agents)
+    register_dotted(
+        (spec for each in entries for spec in _listed("An entry of agents", each)), base
+    )
+
+
 def _settings(table: Any) -> dict[str, dict[str, list[str]]]:
     if not isinstance(table, Mapping):
         raise InputError("settings needs a table for each agent, such as [settings.omwu].")
@@ -78,6 +95,7 @@ def _settings(table: Any) -> dict[str, dict[str, list[str]]]:
     for name, values in table.items():
         if not isinstance(values, Mapping):
             raise InputError(f"{name} must go in an agent's table, such as [settings.omwu].")
+        name = str(name).lower()
         Spec(name, {}).check_name("agent in settings", LEARNERS)
         for key in values.keys() & set(_KEYS) - parameters(name).keys():
             raise InputError(f"{key} is inside [settings.{name}]. Move it above the first table.")
@@ -166,12 +184,15 @@ class Grid:
         for name in track:
             Spec(str(name), {}).check_name("measure to track", TRACKABLE)
 
+        agents = table.get("agents", DEFAULT_AGENT)
+        _register_learners(table.get("learners", {}), agents, base)
+
         def each(key: str, default: Any) -> list[Any]:
             return _listed(key, table.get(key, default))
 
         return cls(
             [os.fspath(g) if isinstance(g, os.PathLike) else g for g in each("games", None)],
-            _lineups(table.get("agents", DEFAULT_AGENT), table.get("settings", {})),
+            _lineups(agents, table.get("settings", {})),
             [whole_number("seeds", seed) for seed in each("seeds", None)]
             if "seeds" in table
             else [],
