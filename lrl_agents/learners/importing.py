@@ -10,7 +10,8 @@ from types import ModuleType
 from lrl_agents.errors import InputError
 from lrl_agents.learners.registry import LEARNERS, register
 
-_imported_modules: set[str] = set()
+_sources: dict[str, tuple[Path, bytes]] = {}
+"""The file and text of each module that was imported from a user's folder."""
 _imported_names: set[str] = set()
 
 
@@ -24,10 +25,19 @@ def import_root(module: ModuleType | None) -> Path | None:
     return path.parents[min(depth, len(path.parents) - 1)]
 
 
+def _is_stale(name: str, folders: Sequence[Path]) -> bool:
+    """Whether a module's file has changed, or `folders` have another module of its name."""
+    (file, source), place = _sources[name], name.replace(".", "/")
+    files = (folder / (place + end) for folder in folders for end in (".py", "/__init__.py"))
+    found = next(filter(Path.is_file, files), file)
+    return found != file or not file.is_file() or file.read_bytes() != source
+
+
 def _import_afresh(name: str, folders: Sequence[Path]) -> ModuleType:
-    """What an earlier call found in the user's folders is read again, as it may have changed."""
-    while _imported_modules:
-        sys.modules.pop(_imported_modules.pop(), None)
+    """What an earlier call found in the user's folders is read again if any has changed."""
+    if any(_is_stale(each, folders) for each in _sources):
+        while _sources:
+            sys.modules.pop(_sources.popitem()[0], None)
     importlib.invalidate_caches()
     before, path, had_no_bytecode = set(sys.modules), list(sys.path), sys.dont_write_bytecode
     entries = [str(folder) for folder in folders]
@@ -39,8 +49,10 @@ def _import_afresh(name: str, folders: Sequence[Path]) -> ModuleType:
         added = [entry for entry in sys.path + entries if entry not in path]
         sys.path[:] = path + list(dict.fromkeys(added))  # For imports inside its functions.
         sys.dont_write_bytecode = had_no_bytecode
-        new = set(sys.modules) - before
-        _imported_modules.update(each for each in new if import_root(sys.modules[each]) in folders)
+        for each in set(sys.modules) - before:
+            if import_root(module := sys.modules[each]) in folders:
+                file = Path(str(module.__file__))
+                _sources[each] = file, file.read_bytes()
 
 
 def _module(place: str, base: Path) -> ModuleType:

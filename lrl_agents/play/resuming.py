@@ -97,7 +97,7 @@ def _resumed_seat(game: Game, player: int, facts: Facts, arrays: Arrays, strateg
 def _changes(archive: Archive, seats: list[Seat]) -> list[dict[str, Any]]:
     players: dict[tuple[str, Any, Any], list[int]] = {}
     for player, (facts, seat) in enumerate(zip(archive.seat_facts(), seats, strict=True)):
-        if facts["revision"] != seat.learner.revision:
+        if archive.rounds and facts["revision"] != seat.learner.revision:
             key = seat.label, facts["revision"], seat.learner.revision
             players.setdefault(key, []).append(player)
     return [

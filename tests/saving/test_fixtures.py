@@ -86,3 +86,4 @@ def test_rarer_runs_of_version_0_1_open_and_can_be_saved_again(name, tmp_path):
             run.advance(1)
     else:
         assert run.advance(1).history["rounds"][-1] == results["rounds"] + 1
+        assert run.changes == [] or results["rounds"]

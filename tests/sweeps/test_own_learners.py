@@ -152,6 +152,19 @@ def test_an_edit_to_a_rule_changes_its_key(project, old, new):
     assert key() != before
 
 
+def test_learners_from_two_files_each_follow_their_own_helpers(project):
+    (project / "other.py").write_text(MODULE.replace("my_helper", "other_helper"))
+    (project / "other_helper.py").write_text(HELPER(0.5))
+
+    def keys():
+        grid = {"games": "kuhn_poker", "agents": ["my_module.Leader", "other.Leader"]}
+        return [cell.key for cell in cells_of(Grid.checked(grid, project))]
+
+    before = keys()
+    (project / "my_helper.py").write_text(HELPER(0.1))
+    assert [old == new for old, new in zip(before, keys(), strict=True)] == [False, True]
+
+
 def test_learners_with_no_source_file_keep_their_keys_between_processes(project):
     script = MODULE + (
         "lrl.register('leader', Leader); lrl.register('matching', Matching)\n"

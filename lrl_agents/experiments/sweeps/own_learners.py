@@ -55,7 +55,7 @@ def _parts(value: Any, packages: Collection[str]) -> Any:
     if isinstance(value, FunctionType | type | ModuleType):
         name = value.__name__
         home = name if isinstance(value, ModuleType) else value.__module__
-        if home is not None and home.partition(".")[0] not in packages:
+        if home in sys.modules and home.partition(".")[0] not in packages:
             return home, name
         if isinstance(value, FunctionType):
             code, scope = value.__code__, value.__globals__
