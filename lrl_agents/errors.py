@@ -1,6 +1,5 @@
 """The library's errors, and the checks on users' arguments that raise them."""
 
-import copy
 import difflib
 import math
 import numbers
@@ -36,12 +35,21 @@ def cause_of(error: BaseException) -> str:
     return " ".join([cause, *getattr(error, "__notes__", ())])
 
 
+class _Attributes(dict[str, Any]):
+    """Process pools pickle exceptions. Finished work is left out, since it may not pickle."""
+
+    work: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ({name: value for name, value in self.items() if name != self.work},)
+
+
 def hand_over(error: BaseException, name: str, work: object) -> None:
     """Let whoever catches `error` have the work that was finished, as its attribute `name`."""
     error.add_note(f"What was finished is in this exception's attribute `{name}`.")
-    # Process pools pickle exceptions. The work is left out, since it may be unpicklable.
-    plain = tuple(map(copy.copy, error.__reduce_ex__(2)))
-    vars(error).update({name: work, "__reduce_ex__": lambda protocol: plain})
+    attributes = _Attributes(vars(error), **{name: work})
+    attributes.work = name
+    error.__dict__ = attributes
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -93,6 +93,10 @@ def register_dotted(specs: Iterable[object], base: Path = Path()) -> None:
     """Register each spec such as `my_module.DOMD:eta=3` under its own name."""
     names = (spec.partition(":")[0].strip() for spec in specs if isinstance(spec, str))
     for name in dict.fromkeys(names):
-        if "." in name and (name.lower() not in LEARNERS or name in _imported_names):
+        if (
+            "." in name
+            and name[0].isidentifier()
+            and (name.lower() not in LEARNERS or name in _imported_names)
+        ):
             register_from(name, name, base)
             _imported_names.add(name)

@@ -55,6 +55,7 @@ def test_train_hands_over_the_run_which_can_go_on(calls):
     run = caught.value.run
     assert run.rounds > 20
     assert_same(run.advance(99 - run.rounds), lrl.train(Fuse().game, rounds=99, alternate=True))
+    assert "`run`" in caught.value.__notes__[-1]
     sent = pickle.loads(pickle.dumps(caught.value))  # The game itself cannot be pickled.
     assert (sent.args, sent.__notes__) == (caught.value.args, caught.value.__notes__)
 
