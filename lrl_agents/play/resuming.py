@@ -7,7 +7,7 @@ from typing import Any
 from lrl_agents._support.arrays import Floats
 from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents._support.state import Arrays, part_of
-from lrl_agents.errors import InputError, unknown_name
+from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
@@ -37,7 +37,7 @@ def _build(game: Game, player: int, name: str, settings: Facts) -> BoundLearner:
         return FixedBehavior(tree, tree.uniform_behavior())
     if name not in LEARNERS:  # A save is never trusted to say what to import.
         raise InputError(
-            f"{unknown_name('agent', name, LEARNERS)} If it is your own, register it first: "
+            f"Unknown agent {name!r}. If it is your own, register it first: "
             f"lrl.register({name!r}, ...) in Python, or --learner {name}=MODULE:CLASS."
         )
     given = {
