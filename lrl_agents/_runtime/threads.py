@@ -18,6 +18,7 @@ import numpy as np
 from lrl_agents._runtime.kernel import Handle, call, kernel, load, replace
 from lrl_agents._runtime.routine import OK, Routine, bind, callback, chain
 from lrl_agents._support.arrays import Ints
+from lrl_agents._support.machine import control_groups
 
 _MOST_TASKS = 64
 _GLANCES_BEFORE_A_NAP = 500_000
@@ -35,16 +36,12 @@ def available_cores() -> int:
 def _quotas(root: Path = Path("/")) -> list[int]:
     """In whole cores, the CPU limits of this process's Linux control groups and those above."""
     quotas = []
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-            for path in (own := Path(group.lstrip("/")), *own.parents):
-                folder = root / "sys/fs/cgroup" / controllers / path
-                with suppress(OSError, ValueError):  # No limit reads "max", or is negative.
-                    numbers = " ".join((folder / name).read_text() for name in files).split()
-                    quota, period = map(int, numbers)
-                    quotas += [max(1, quota // period)] if quota > 0 else []
+    for folder, unified in control_groups(root):
+        files = ["cpu.max"] if unified else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        with suppress(OSError, ValueError):  # No limit reads "max", or is negative.
+            numbers = " ".join((folder / name).read_text() for name in files).split()
+            quota, period = map(int, numbers)
+            quotas += [max(1, quota // period)] if quota > 0 else []
     return quotas
 
 

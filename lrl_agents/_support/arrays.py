@@ -34,6 +34,21 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def index_type(size: int) -> type[np.signedinteger[Any]]:
+    """For indices into `size` entries: narrow where memory counts, and otherwise NumPy's own."""
+    return np.int32 if 2**20 < size < 2**31 else np.int64
+
+
+def spans(starts: Ints, sizes: Ints, steps: Ints | int = 1) -> Ints:
+    """`starts[i] + steps[i] * arange(sizes[i])` for each `i`, end to end."""
+    ends = np.cumsum(sizes, dtype=starts.dtype)
+    result = np.arange(ends[-1] if len(ends) else 0, dtype=starts.dtype)
+    result -= np.repeat(ends - sizes, sizes)
+    result *= steps if isinstance(steps, int) else np.repeat(steps, sizes)
+    result += np.repeat(starts, sizes)
+    return result
+
+
 def starts_of(sizes: ArrayLike, first: int = 0) -> Ints:
     """Where blocks of these sizes start when laid end to end, and where the last one ends."""
     return frozen(np.concatenate(([0], np.cumsum(np.asarray(sizes, dtype=np.int64)))) + first)

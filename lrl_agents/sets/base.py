@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, callback
-from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, index_type, starts_of
 from lrl_agents.errors import InputError
 
 _FEASIBILITY = 1e-6  # Of an extent. Loose enough for strategies computed in single precision.
@@ -86,5 +87,8 @@ def joint_declared_order(sets: Sequence[StrategySet]) -> Ints:
         np.arange(each.dimension) if each.declared_order is None else each.declared_order
         for each in sets
     ]
-    starts = starts_of([each.dimension for each in sets])[:-1]
-    return np.concatenate([order + start for order, start in zip(orders, starts, strict=True)])
+    starts = starts_of([each.dimension for each in sets]).tolist()
+    joint = np.concatenate(orders, dtype=index_type(starts[-1]))
+    for start, stop in pairwise(starts):
+        joint[start:stop] += start
+    return joint

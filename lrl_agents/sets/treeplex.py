@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine
 from lrl_agents._runtime.rules.vocabulary import Groups
-from lrl_agents._support.arrays import Floats, Ints, frozen, starts_of
+from lrl_agents._support.arrays import Floats, Ints, frozen, index_type, spans, starts_of
 from lrl_agents.errors import InputError
 from lrl_agents.sets import passes, treeplex_models
 from lrl_agents.sets.quadratic_model import QuadraticModel
@@ -23,12 +23,25 @@ if TYPE_CHECKING:
 
 def _depths(parent_infoset: Ints) -> Ints:
     """Each infoset's number of ancestors, by pointer jumping. A root's parent is -1."""
-    ancestor = parent_infoset.copy()
-    depth = (ancestor >= 0).astype(np.int64)
-    while (open_ := np.flatnonzero(ancestor >= 0)).size:
-        depth[open_] += depth[ancestor[open_]]
-        ancestor[open_] = ancestor[ancestor[open_]]
-    return depth
+    ancestor = np.append(parent_infoset, parent_infoset.dtype.type(-1))
+    depth = (ancestor >= 0).astype(ancestor.dtype)
+    while ancestor.max() >= 0:
+        depth += depth[ancestor]
+        ancestor = ancestor[ancestor]
+    return depth[:-1]
+
+
+def _grouped(parents: Ints, widths: Ints, order: Ints | None) -> tuple[Ints, Ints]:
+    """The infosets by depth, then by width, then as in `order`. And where each group starts."""
+    owner = np.repeat(np.arange(-1, len(widths), dtype=widths.dtype), np.append(1, widths))
+    kinds = _depths(owner[parents]) * np.int64(widths.max(initial=0) + 1) + widths
+    kinds = kinds.astype(np.min_scalar_type(kinds.max(initial=0)))  # Narrow keys sort by radix.
+    if order is None:
+        order = np.argsort(kinds, kind="stable")
+    else:
+        order = order[np.argsort(kinds[order], kind="stable")]
+    kinds = kinds[order]
+    return order, np.flatnonzero(np.append(len(kinds) > 0, kinds[1:] != kinds[:-1]))
 
 
 class Treeplex(TreePasses):
@@ -39,37 +52,37 @@ class Treeplex(TreePasses):
     follows the sequence `parents[j]`, which must be declared before it.
 
     Vectors are stored in another order, chosen for speed. Index them with `sequences(j)` and
-    `parent(j)`, or take `vector[treeplex.declared_order]`.
+    `parent(j)`, or take `vector[treeplex.declared_order]`. Infosets of one depth and width are
+    stored side by side, in declared order, or in that of the list `order` of all the infosets.
     """
 
     declared_order: Ints
     has_proximal_oracle = True
 
-    def __init__(self, parents: ArrayLike, widths: ArrayLike) -> None:
+    def __init__(
+        self, parents: ArrayLike, widths: ArrayLike, order: ArrayLike | None = None
+    ) -> None:
         self.parents, self.widths = _checked(parents, widths)
-        self.starts = starts_of(self.widths, first=1)
+        index = self.widths.dtype
+        self.starts = frozen(starts_of(self.widths, first=1).astype(index, copy=False))
         """The declared number of each infoset's first sequence, and then `dimension`."""
         self.num_infosets = len(self.widths)
         self.dimension = int(self.starts[-1])
-        if ((self.parents < 0) | (self.parents >= self.starts[:-1])).any():
-            raise InputError("Each infoset's parent sequence must be declared before it.")
-
-        owner = np.repeat(np.arange(self.num_infosets), self.widths)
-        depths = _depths(np.concatenate(([-1], owner))[self.parents])
-        kinds = depths * (self.widths.max(initial=0) + 1) + self.widths
-        order = np.argsort(kinds, kind="stable")
-        _, firsts, counts = np.unique(kinds[order], return_index=True, return_counts=True)
+        self._reordered = order is not None
+        order = None if order is None else _checked_order(order, self.num_infosets)
+        order, firsts = _grouped(self.parents, self.widths, order)
+        counts = np.diff(firsts, append=self.num_infosets)
         group_widths = self.widths[order[firsts]]
         bases = starts_of(counts * group_widths, first=1)[:-1]
 
-        first_action, stride = np.empty_like(order), np.empty_like(order)
-        first_action[order] = np.repeat(bases - firsts, counts) + np.arange(self.num_infosets)
-        stride[order] = np.repeat(counts, counts)
-        action = np.arange(1, self.dimension) - self.starts[owner]
-        self.declared_order = np.concatenate(([0], first_action[owner] + action * stride[owner]))
+        first_action, stride = np.zeros((2, self.num_infosets + 1), index)
+        first_action[1:][order] = spans(bases.astype(index), counts)
+        stride[1:][order] = np.repeat(counts.astype(index), counts)
+        self.declared_order = spans(first_action, np.append(index.type(1), self.widths), stride)
         rows = np.column_stack((bases, counts, group_widths, firsts))
         table = np.vstack(([0, 1, 1, self.num_infosets], rows), dtype=np.int64)
-        parent = np.append(self.declared_order[self.parents[order]], 0).astype(np.uint32)
+        parent = np.zeros(self.num_infosets + 1, np.uint32)
+        parent[:-1] = self.declared_order[self.parents[order]]
         for indices in (self.parents, self.widths, self.declared_order, table, parent):
             frozen(indices)
         self.groups = Groups(self.dimension, table, parent)
@@ -82,7 +95,11 @@ class Treeplex(TreePasses):
         return cls([0], [actions])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.parents, self.widths)
+        return type(self), (self.parents, self.widths, self.stored_infosets())
+
+    def stored_infosets(self) -> Ints | None:
+        """An `order` that gives this treeplex again, or None if it was given none."""
+        return np.argsort(self.declared_order[self.starts[:-1]]) if self._reordered else None
 
     def __repr__(self) -> str:
         return f"<Treeplex of {self.num_infosets} infosets and {self.dimension} sequences>"
@@ -113,7 +130,8 @@ class Treeplex(TreePasses):
 
     def uniform(self) -> Floats:
         """The action probabilities of uniform play."""
-        return self.from_declared(np.concatenate(([1.0], np.repeat(1 / self.widths, self.widths))))
+        _, counts, widths, _ = self.groups.table.T
+        return np.repeat(1 / widths, counts * widths)
 
     uniform_behavior = uniform
     to_behavior = TreePasses.normalize
@@ -173,4 +191,17 @@ def _checked(parents: ArrayLike, widths: ArrayLike) -> tuple[Ints, Ints]:
         raise InputError("parents and widths must hold whole numbers.")
     if (widths < 1).any():
         raise InputError("Every infoset needs at least one action.")
-    return parents.astype(np.int64), widths.astype(np.int64)
+    starts = starts_of(widths, first=1)
+    if ((parents < 0) | (parents >= starts[:-1])).any():
+        raise InputError("Each infoset's parent sequence must be declared before it.")
+    index = index_type(int(starts[-1]))
+    return parents.astype(index), widths.astype(index)
+
+
+def _checked_order(order: ArrayLike, infosets: int) -> Ints:
+    order, seen = np.asarray(order), np.zeros(infosets, bool)
+    if order.shape == (infosets,) and order.dtype.kind in "iu":
+        seen[order[(order >= 0) & (order < infosets)]] = True
+    if order.shape != (infosets,) or not seen.all():
+        raise InputError("order must list each infoset's number once.")
+    return order if infosets else np.zeros(0, np.int64)

@@ -1,3 +1,6 @@
+import copy
+import itertools
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -83,3 +86,25 @@ def test_a_step_that_cannot_converge_raises():
 def test_a_malformed_treeplex_is_refused(parents, widths, message):
     with pytest.raises(lrl.InputError, match=message):
         lrl.Treeplex(parents, widths)
+
+
+@given(seeds)
+def test_the_stored_order_changes_nothing_in_declared_order(rng):
+    tree = random_treeplex(rng)
+    order = rng.permutation(tree.num_infosets)
+    other = copy.deepcopy(lrl.Treeplex(tree.parents, tree.widths, order))
+    utility = rng.normal(size=tree.dimension)
+    ours, theirs = (
+        each.sequence_form(each.softmax(each.from_declared(utility)))[each.declared_order]
+        for each in (tree, other)
+    )
+    assert ours == pytest.approx(theirs)
+    for before, after in itertools.combinations(order, 2):
+        if (tree.parents[before], tree.widths[before]) == (tree.parents[after], tree.widths[after]):
+            assert other.sequences(before)[0] < other.sequences(after)[0]
+
+
+@pytest.mark.parametrize("order", [[0], [0, 0], [0, 2], [-1, 0], [0.0, 1.0], [[0, 1]]])
+def test_an_order_lists_each_infoset_once(order):
+    with pytest.raises(lrl.InputError, match="each infoset's number once"):
+        lrl.Treeplex([0, 0], [2, 2], order)
