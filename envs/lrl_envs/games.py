@@ -13,7 +13,7 @@ from lrl_agents.interop.openspiel.copying import make_copyable, never_changes
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
 from lrl_agents.interop.openspiel.names import openspiel_game
 from lrl_agents.interop.openspiel.reader import check_start
-from lrl_agents.interop.openspiel.size import MAX_NODES
+from lrl_agents.interop.openspiel.size import MOST_LISTED
 from lrl_agents.interop.openspiel.strings import is_registered, title
 
 
@@ -23,10 +23,10 @@ def agent_names(players: int) -> list[str]:
 
 def check_entries(game: Any, entries: int, subject: str) -> None:
     """OpenSpiel counts in 32 bits, so a negative number has wrapped around."""
-    if not 0 <= entries <= MAX_NODES:
+    if not 0 <= entries <= MOST_LISTED:
         count = f"{entries:,}" if entries > 0 else f"over {2**31:,}"
         raise InputError(
-            f"{title(game)} needs {subject} of {count} entries, and the limit is {MAX_NODES:,}. "
+            f"{title(game)} needs {subject} of {count} entries, and the limit is {MOST_LISTED:,}. "
             "Choose a smaller game."
         )
 

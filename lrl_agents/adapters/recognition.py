@@ -1,8 +1,9 @@
 """Finds a player's infoset from what it observes and from its own earlier moves."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Self
+
+import numpy as np
 
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
@@ -19,10 +20,9 @@ class Recognizer:
 
     def __init__(self, game: FiniteGame, player: int) -> None:
         self._game, self._player = game, player
-        self._children: dict[int | None, list[int]] = defaultdict(list)
-        self._children[None] = list(range(game.treeplexes[player].num_infosets))
-        for infoset, parent in enumerate(game.treeplexes[player].parents.tolist()):
-            self._children[parent].append(infoset)
+        parents = game.treeplexes[player].parents
+        self._by_parent = np.argsort(parents, kind="stable")
+        self._parents = parents[self._by_parent]
         self._known: dict[int | None, dict[Hashable, list[int]]] = {}
 
     def __deepcopy__(self, memo: Any) -> Self:
@@ -30,6 +30,12 @@ class Recognizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recognizer, (self._game, self._player)
+
+    def _children(self, sequence: int | None) -> Iterable[int]:
+        if sequence is None:
+            return range(len(self._parents))
+        ends = np.array([sequence, sequence + 1], self._parents.dtype)
+        return self._by_parent[slice(*self._parents.searchsorted(ends))].tolist()
 
     def find(
         self, sequence: int | None, observed: Hashable, observations_at: ObservationsAt
@@ -40,7 +46,7 @@ class Recognizer:
         """
         if (known := self._known.get(sequence)) is None:
             known = {}
-            for infoset in self._children.get(sequence, ()):
+            for infoset in self._children(sequence):
                 for each in set(observations_at(infoset)):
                     known.setdefault(each, []).append(infoset)
             self._known[sequence] = known

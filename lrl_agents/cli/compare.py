@@ -18,7 +18,7 @@ from lrl_agents.cli.output import (
 from lrl_agents.cli.reports import average_weights, print_notes
 from lrl_agents.errors import cause_of
 from lrl_agents.experiments.compare import Comparison, set_up_comparison
-from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.interop.loading import load_game
 from lrl_agents.play.run import DEFAULT_ROUNDS
 from lrl_agents.storage.folder import open_folder
 
@@ -67,7 +67,7 @@ def compare(
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     add_recall: options.AddRecall = False,
-    max_nodes: options.MaxNodes = MAX_NODES,
+    max_nodes: options.MaxNodes = None,
     json: options.Json = False,
 ) -> None:
     """Train several agents on one game, each in self-play, and set the results side by side."""

@@ -2,13 +2,13 @@
 
 from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say
-from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.interop.loading import load_game
 
 
 def info(
     game: options.GameName,
     add_recall: options.AddRecall = False,
-    max_nodes: options.MaxNodes = MAX_NODES,
+    max_nodes: options.MaxNodes = None,
     json: options.Json = False,
 ) -> None:
     """Describe a game: its players, infosets and sequences, and whether it is zero-sum."""

@@ -17,7 +17,7 @@ from lrl_agents.cli.output import (
 from lrl_agents.errors import cause_of
 from lrl_agents.experiments import match as matches
 from lrl_agents.experiments.compare import default_field
-from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.interop.loading import load_game
 from lrl_agents.play.run import DEFAULT_ROUNDS
 from lrl_agents.storage.folder import open_folder
 
@@ -49,7 +49,7 @@ def match(
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     add_recall: options.AddRecall = False,
-    max_nodes: options.MaxNodes = MAX_NODES,
+    max_nodes: options.MaxNodes = None,
     json: options.Json = False,
 ) -> None:
     """Play agents against each other in every seating: while learning, and frozen."""

@@ -87,6 +87,9 @@ AddRecall = Annotated[
     bool, typer.Option("--add-recall", help="Split infosets to give the game perfect recall.")
 ]
 MaxNodes = Annotated[
-    int, typer.Option(metavar="N", parser=_count, help="Refuse a game tree larger than this.")
+    int | None,
+    typer.Option(
+        metavar="N", parser=_count, help="Refuse a larger game tree. Default: what fits in memory."
+    ),
 ]
 Everything = Annotated[bool, typer.Option("--all", help="Print the strategy at every infoset.")]

@@ -11,6 +11,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from lrl_agents._startup import INTERRUPTED
+from lrl_agents._support.progress import progress_bar
 from lrl_agents._support.text import jsonable, printable
 
 _MOST_ROWS = 40
@@ -74,27 +75,6 @@ def print_table(
         print("  ".join(pad + cell if right else cell + pad for cell, pad, right in cells).rstrip())
     if len(body) > len(shown):
         say(f"... and {len(body) - len(shown):,} more rows; --json prints them all.")
-
-
-@contextmanager
-def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yields a function that takes the amount done. The bar shows only on a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.TextColumn(title),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done: bar.update(task, completed=done)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say
 from lrl_agents.cli.reports import print_policy
-from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.interop.loading import load_game
 from lrl_agents.measures import solve as exact
 
 
@@ -11,7 +11,7 @@ def solve(
     game: options.GameName,
     everything: options.Everything = False,
     add_recall: options.AddRecall = False,
-    max_nodes: options.MaxNodes = MAX_NODES,
+    max_nodes: options.MaxNodes = None,
     json: options.Json = False,
 ) -> None:
     """Find an exact equilibrium of a two-player constant-sum game."""

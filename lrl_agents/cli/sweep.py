@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from lrl_agents._support.progress import progress_bar
 from lrl_agents.cli import options
 from lrl_agents.cli.output import (
     counted,
     print_json,
     print_table,
-    progress_bar,
     say,
     sigterm_interrupts,
     status_after,

@@ -2,7 +2,7 @@
 
 from lrl_agents.cli import options
 from lrl_agents.cli.training import play_to
-from lrl_agents.interop.loading import MAX_NODES, load_game
+from lrl_agents.interop.loading import load_game
 from lrl_agents.play.run import CHECKPOINT_SECONDS, DEFAULT_AGENT, Goal, Run, default_rounds
 
 
@@ -19,7 +19,7 @@ def train(
     track: options.Track = None,
     threads: options.Threads = None,
     add_recall: options.AddRecall = False,
-    max_nodes: options.MaxNodes = MAX_NODES,
+    max_nodes: options.MaxNodes = None,
     json: options.Json = False,
 ) -> None:
     """Train one agent in self-play, or one agent for each seat.
@@ -27,7 +27,7 @@ def train(
     Without --rounds it plays 10,000 rounds, or with --until up to a billion.
     """
     options.import_learners(learner, agent)
-    compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
+    compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes, threads=threads)
     run = Run(compiled, agent or DEFAULT_AGENT, alternate=alternate, track=track, threads=threads)
     goal = Goal(rounds or default_rounds(until), until)
     play_to(run, goal, out, overwrite, checkpoint_every, json)

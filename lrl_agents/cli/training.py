@@ -5,10 +5,10 @@ from pathlib import Path
 
 import typer
 
+from lrl_agents._support.progress import progress_bar
 from lrl_agents.cli.output import (
     formatted,
     print_json,
-    progress_bar,
     sigterm_interrupts,
     status_after,
     tell,

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lrl_agents._runtime import Routine
 from lrl_agents._runtime.threads import ThreadTeam
@@ -17,6 +17,23 @@ from lrl_agents.games.offsets import Leaves, common_level
 from lrl_agents.games.operator import Arrays, Bounds, Centered, PayoffOperator
 from lrl_agents.games.payoffs import PayoffTable
 from lrl_agents.sets.treeplex import Treeplex
+
+
+def _ascending(sequences: Ints, dimensions: Sequence[int]) -> Ints:
+    """The stable order of the rows. Columns are packed into few keys, which sort much faster."""
+    keys: list[Ints] = []
+    room = 0
+    for column, dimension in zip(sequences.T, dimensions, strict=True):
+        if dimension > room:
+            keys, room = [np.zeros(len(column), np.int64), *keys], 2**63 - 1
+        keys[0] *= dimension
+        keys[0] += column
+        room //= dimension
+    return np.lexsort(keys)
+
+
+def _any_in_row(table: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return reduce(np.logical_or, table.T)  # `any` is slow along a short axis.
 
 
 @dataclass(eq=False)
@@ -54,11 +71,15 @@ class SparsePayoffs(PayoffOperator):
             raise InputError(
                 f"A utility is not finite: player {player} gets {payoffs[leaf, player]}."
             )
-        order = np.lexsort(last.T[::-1])
+        order = _ascending(last, [tree.dimension for tree in trees])
         order = order if reach.all() else order[reach[order] > 0]
-        last, payoffs, reach = last[order], payoffs[order], reach[order]
-        firsts = np.flatnonzero(np.append(True, (last[1:] != last[:-1]).any(axis=1)))
-        entries = last[firsts].astype(np.int32)
+        last, reach = last.take(order, axis=0), reach[order]
+        unsorted, payoffs = payoffs, np.empty(last.shape, order="F")  # They are read by player.
+        for own, column in zip(payoffs.T, unsorted.T, strict=True):
+            own[:] = column[order]
+        firsts = np.flatnonzero(np.append(True, _any_in_row(last[1:] != last[:-1])))
+        distinct = len(firsts) == len(last)
+        entries = (last if distinct else last[firsts]).astype(np.int32, copy=False)
         ranges = np.array([(own.min(), own.max()) for own in payoffs.T])
         constant_sum = constant_sum_of(payoffs.T)
 
@@ -77,10 +98,10 @@ class SparsePayoffs(PayoffOperator):
                 without_offsets["shown"] = np.add.reduceat(rest * reach[:, None], firsts)
 
         payoffs *= reach[:, None]
-        merged = np.add.reduceat(payoffs, firsts)
-        nonzero = merged.any(axis=1)
+        merged = payoffs if distinct else np.add.reduceat(payoffs, firsts)
+        nonzero = _any_in_row(merged != 0)
         payoff_range = float(ranges.min()), float(ranges.max())
-        table = entries[nonzero], merged[nonzero]
+        table = (entries, merged) if nonzero.all() else (entries[nonzero], merged[nonzero])
         return cls(trees, *table, payoff_range, constant_sum, without_offsets=without_offsets)
 
     @cached_property

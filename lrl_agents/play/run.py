@@ -78,7 +78,7 @@ class Run(Results):
         threads: int | None = None,
     ) -> None:
         alternate, threads = flag("alternate", alternate), _checked_threads(threads)
-        compiled = load_game(game)
+        compiled = load_game(game, threads=threads)
         seats, trackers = Seating(compiled).seats(agents), make_trackers(compiled, track, alternate)
         self._set_up(Engine(compiled, seats, trackers, alternate, threads), alternate, threads)
 

@@ -44,7 +44,7 @@ def random_tree(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_walk_of_the_openspiel_game_finds_the_compiled_game(load, seed):
     game = load(random_tree(seed), add_recall=True)
-    form, walked = compile_game(game.openspiel.game, add_recall=False, max_nodes=1000)
+    form, walked, _ = compile_game(game.openspiel.game, add_recall=False, max_nodes=1000)
     assert np.array_equal(form.sequences, game.operator.sequences)
     assert np.array_equal(form.payoffs, game.operator.payoffs)
     for theirs, ours in zip(walked, game.openspiel.infosets, strict=True):

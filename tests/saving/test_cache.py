@@ -19,7 +19,7 @@ def walks(tmp_path, monkeypatch):
     """An empty cache, and the list of the games that have been walked since."""
     walked, walk = [], reader.walk
     monkeypatch.setenv("LRL_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(reader, "walk", lambda game, **k: walked.append(game) or walk(game, **k))
+    monkeypatch.setattr(reader, "walk", lambda g, *a, **k: walked.append(g) or walk(g, *a, **k))
     return walked
 
 
@@ -155,7 +155,7 @@ def test_no_damage_to_one_byte_changes_the_game(walks):
     for at in range(0, len(whole), 13):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
         if walked := cache.read_entry(path, 10**9):
-            assert reader.assemble(expected.openspiel.game, *walked).fingerprint == (
+            assert reader.assemble(expected.openspiel.game, walked).fingerprint == (
                 expected.fingerprint
             )
 

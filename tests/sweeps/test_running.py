@@ -64,7 +64,7 @@ def test_a_failing_cell_neither_stops_nor_hides(cli, tmp_path):
     assert rows[0]["game"] == "'=$\\x$.nfg"
     assert float(rows[0]["regret_1"]) == lrl.train(tmp_path / "=$\\x$.nfg", "cfr+", 50).regret[1]
     assert "eta must be a positive number" in rows[1]["error"]
-    assert "more than 5,000,000 nodes" in rows[2]["error"]
+    assert "raise the limit with --max-nodes" in rows[2]["error"]
     assert [plot.name for plot in (tmp_path / "grid-results").glob("*.png")] == ["game1-x_nfg.png"]
     again = json.loads(cli("sweep", path, "--workers", 1, "--json").out)
     assert (again["skipped"], len(again["failures"])) == (1, 3)

@@ -49,7 +49,7 @@ class Cell:
     until: float | None
     track: tuple[str, ...]
     add_recall: bool
-    max_nodes: int
+    max_nodes: int | None
     version: str | None
 
     @cached_property
@@ -163,7 +163,7 @@ def _played(cell: Cell) -> Result:
     if (version := versions()["lrl-agents"]) != cell.version:
         raise LrlError(f"The worker has lrl-agents {version}, and the sweep has {cell.version}.")
     if isinstance(cell.game, str):
-        game = load_game(cell.game, add_recall=cell.add_recall, max_nodes=cell.max_nodes)
+        game = load_game(cell.game, add_recall=cell.add_recall, max_nodes=cell.max_nodes, threads=1)
     else:
         game = unpack_game(cell.game)
     with _registering:

@@ -13,7 +13,6 @@ import numpy as np
 
 from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.errors import InputError, flag, positive, unknown_name, whole_number
-from lrl_agents.interop.loading import MAX_NODES
 from lrl_agents.learners.importing import register_dotted, register_from
 from lrl_agents.learners.registry import LEARNERS, parameters, register
 from lrl_agents.measures.trackers import TRACKABLE
@@ -160,7 +159,7 @@ class Grid:
     until: float | None
     track: tuple[str, ...]
     add_recall: bool
-    max_nodes: int
+    max_nodes: int | None
     base: Path
     """Where relative paths start."""
 
@@ -201,6 +200,8 @@ class Grid:
             until,
             track,
             flag("add_recall", table.get("add_recall", False)),
-            whole_number("max_nodes", table.get("max_nodes", MAX_NODES), 1),
+            None
+            if (limit := table.get("max_nodes")) is None
+            else whole_number("max_nodes", limit, 1),
             base,
         )

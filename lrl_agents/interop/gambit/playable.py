@@ -14,7 +14,7 @@ from lrl_agents.interop.gambit.decisions import Decisions
 from lrl_agents.interop.gambit.efg import Tree
 from lrl_agents.interop.gambit.names import distinct
 from lrl_agents.interop.openspiel.moves import CHANCE, TERMINAL
-from lrl_agents.interop.openspiel.view import Infosets, OpenSpielView
+from lrl_agents.interop.openspiel.view import ListedInfosets, OpenSpielView
 
 
 class _Board:
@@ -170,7 +170,7 @@ class _Game(pyspiel.Game):
 
 
 @dataclass(frozen=True, eq=False)
-class _TreeInfosets(Infosets):
+class _TreeInfosets(ListedInfosets):
     """Traces a history when asked. To store them all would take the square of the depth."""
 
     trace: Callable[[int], list[int]]

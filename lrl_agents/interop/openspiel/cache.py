@@ -21,7 +21,7 @@ from lrl_agents._support.files import cache_directory, replacing
 from lrl_agents.games import sequence_form
 from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.names import identity, is_fixed_by_name
-from lrl_agents.interop.openspiel.view import Infosets
+from lrl_agents.interop.openspiel.view import ListedInfosets
 from lrl_agents.interop.openspiel.walk import Walked
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -48,12 +48,12 @@ def entry_path(game: Any, add_recall: bool) -> Path | None:
     return cache_directory() / "games" / f"{name}_{digest}.npz"
 
 
-def write_entry(path: Path, name: str, max_nodes: int, walked: Walked) -> None:
-    form, infosets = walked
+def write_entry(path: Path, name: str, walked: Walked) -> None:
+    form, infosets, nodes = walked
     numbers, tables = form.pack()
     facts = {
         "game": name,
-        "max_nodes": max_nodes,
+        "nodes": nodes,
         "tables": list(tables),
         "numbers": numbers,
         "keys": [each.keys for each in infosets],
@@ -94,13 +94,12 @@ def game_in(path: Path) -> str | None:
 
 def read_entry(path: Path, max_nodes: int) -> Walked | None:
     entry = _open(path)
-    # Under a lower limit than it was walked with, the game may have to be refused.
-    if entry is None or max_nodes < entry[0]["max_nodes"]:
+    if entry is None or max_nodes < entry[0]["nodes"]:
         return None
     facts, arrays = entry
     infosets = [
-        Infosets(keys, *(arrays[f"{column}.{player}"] for column in _COLUMNS))
+        ListedInfosets(keys, *(arrays[f"{column}.{player}"] for column in _COLUMNS))
         for player, keys in enumerate(facts["keys"])
     ]
     trees = [Treeplex(each.parents, each.widths) for each in infosets]
-    return SparsePayoffs.unpack(trees, facts["numbers"], arrays), infosets
+    return Walked(SparsePayoffs.unpack(trees, facts["numbers"], arrays), infosets, facts["nodes"])

@@ -14,7 +14,7 @@ from lrl_agents.interop.openspiel.names import (
     is_turn_based_form,
     runs_python,
 )
-from lrl_agents.interop.openspiel.size import MAX_NODES
+from lrl_agents.interop.openspiel.size import MOST_LISTED
 from lrl_agents.interop.openspiel.strings import title
 
 _REMEMBERED = 32
@@ -114,7 +114,7 @@ def _same_game(game: Any, other: Any) -> bool:
         return False
     if ours != theirs or not _string_says_all(*ours):
         # Different parameters can spell one game, as `board_size` and `num_rows` do.
-        return bool(_same_tree([game, other], MAX_NODES))
+        return bool(_same_tree([game, other], MOST_LISTED))
     # Python code can take any name, and can depend on more than its parameters.
     is_native = not (runs_python(game) or runs_python(other))
     return is_native or _same_tree([game, other], _NODES_OF_NAMESAKES) is not False

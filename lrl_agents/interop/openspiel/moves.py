@@ -43,6 +43,19 @@ def possible_outcomes(state: Any) -> list[tuple[int, float]]:
     return only_possible(listed_outcomes(state))
 
 
+class Chance:
+    """`Outcomes` that follow the impossible ones too, or else note whether they skipped any."""
+
+    def __init__(self, follows_impossible: bool = False) -> None:
+        self.follows_impossible, self.skipped = follows_impossible, False
+
+    def __call__(self, state: Any) -> list[tuple[int, float]]:
+        listed = listed_outcomes(state)
+        kept = listed if self.follows_impossible else only_possible(listed)
+        self.skipped |= len(kept) < len(listed)
+        return kept
+
+
 def choices(state: Any, outcomes: Outcomes = possible_outcomes) -> list[list[int]]:
     """What can happen next: one list, or at a simultaneous move one for each player."""
     if state.is_chance_node():

@@ -9,7 +9,7 @@ import pyspiel
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.failures import first_line, quietly
 from lrl_agents.interop.openspiel.oversized import check_parameters
-from lrl_agents.interop.openspiel.size import MAX_NODES
+from lrl_agents.interop.openspiel.size import listing_limit
 from lrl_agents.interop.openspiel.strings import (
     NAMES_A_FILE,
     Parameters,
@@ -43,16 +43,18 @@ def game_from(parameters: Parameters) -> Any:
         return pyspiel.load_game(settings.pop("name"), settings)
 
 
-def openspiel_game(text: str, other_names: tuple[str, ...] = (), max_nodes: int = MAX_NODES) -> Any:
+def openspiel_game(
+    text: str, other_names: tuple[str, ...] = (), max_nodes: int | None = None
+) -> Any:
     """Load a game string. `other_names` are offered too when the name is mistyped."""
     return build_game(text, parse(text, other_names), max_nodes)
 
 
-def build_game(text: str, parameters: Parameters, max_nodes: int) -> Any:
+def build_game(text: str, parameters: Parameters, max_nodes: int | None) -> Any:
     """`game_from`, for parameters that may be wrong. `text` names the game in any error."""
     try:
         for part in reversed(parts(parameters)):
-            check_parameters(shortened(text), part, max(max_nodes, MAX_NODES), game_from)
+            check_parameters(shortened(text), part, listing_limit(max_nodes), game_from)
         return game_from(parameters)
     except InputError:
         raise

@@ -16,7 +16,6 @@ from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.foreign_policies import Reader, Row, checked_reader, rows_of_table
 from lrl_agents.interop.openspiel.forms import keys_in_both_forms
 from lrl_agents.interop.openspiel.names import is_turn_based_form
-from lrl_agents.interop.openspiel.view import Infosets
 from lrl_agents.sets.treeplex import Treeplex
 
 
@@ -90,15 +89,12 @@ class TreeplexPolicy(openspiel_policy.Policy):
         trees = enumerate(self.compiled.treeplexes)
         return np.concatenate([tree.to_sequence_form(self.behavior(i)) for i, tree in trees])
 
-    @cached_property
-    def _declared(self) -> list[list[float]]:
-        pairs = zip(self.compiled.treeplexes, self.behaviors, strict=True)
-        return [behavior[tree.declared_order].tolist() for tree, behavior in pairs]
+    def _probabilities(self, player: int, infoset: int) -> list[float]:
+        return self.behaviors[player][self.compiled.treeplexes[player].sequences(infoset)].tolist()
 
     def _row(self, player: int, infoset: int) -> Row:
-        infosets = self.compiled.openspiel.infosets[player]
-        probabilities = self._declared[player][infosets.span(infoset)]
-        return dict(zip(infosets.legal_actions(infoset), probabilities, strict=True))
+        legal = self.compiled.openspiel.infosets[player].legal_actions(infoset)
+        return dict(zip(legal, self._probabilities(player, infoset), strict=True))
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> Row:
         """The probability of each legal action. A simultaneous state needs `player_id`."""
@@ -114,24 +110,22 @@ class TreeplexPolicy(openspiel_policy.Policy):
             return {0: 1.0}  # What OpenSpiel's tabular policy answers, and its algorithms expect.
         return self._row(player, view.locate(state, player))
 
+    def rows(self, most: int | None = None) -> Iterator[dict[str, Any]]:
+        """The rows of `table`, one at a time."""
+        for player in self.player_ids:
+            labels = self.compiled.labels[player]
+            for infoset in range(len(labels.infosets))[:most]:
+                yield {
+                    "player": player,
+                    "player_name": self.compiled.player_names[player],
+                    "infoset": labels.infosets[infoset],
+                    "actions": list(labels.actions(infoset)),
+                    "probabilities": self._probabilities(player, infoset),
+                }
+
     def table(self, most: int | None = None) -> list[dict[str, Any]]:
         """A row for each infoset, or each player's first `most`, in the game's own words."""
-        return [
-            {
-                "player": player,
-                "player_name": self.compiled.player_names[player],
-                "infoset": name,
-                "actions": list(labels.actions(infoset)),
-                "probabilities": self._declared[player][
-                    tree.starts[infoset] : tree.starts[infoset + 1]
-                ],
-            }
-            for player, (tree, labels) in enumerate(
-                zip(self.compiled.treeplexes, self.compiled.labels, strict=True)
-            )
-            if player in self.player_ids
-            for infoset, name in enumerate(labels.infosets[:most])
-        ]
+        return list(self.rows(most))
 
     def _infosets(self) -> Iterator[tuple[int, int, str]]:
         for player in self.player_ids:
@@ -202,13 +196,6 @@ def policy_reader(policy: Any) -> Reader:
     )
 
 
-def _same_infosets(ours: Infosets, theirs: Infosets) -> bool:
-    return list(ours.keys) == list(theirs.keys) and all(
-        np.array_equal(getattr(ours, name), getattr(theirs, name))
-        for name in ("parents", "widths", "actions")
-    )
-
-
 def _same_game(first: FiniteGame, second: FiniteGame) -> bool:
     """Games from arrays may have no OpenSpiel form by which to compare them."""
     return first is second or (
@@ -221,18 +208,25 @@ def _same_game(first: FiniteGame, second: FiniteGame) -> bool:
     )
 
 
+def _stored_for(game: FiniteGame, policy: TreeplexPolicy, player: int) -> Floats:
+    """Two builds of one game declare the same order, but need not store it alike."""
+    ours, theirs = game.treeplexes[player], policy.compiled.treeplexes[player]
+    behavior = policy.behavior(player)
+    return behavior if ours is theirs else ours.from_declared(behavior[theirs.declared_order])
+
+
 def behavior_of(game: FiniteGame, policy: Any, player: int) -> Floats:
     """One player's action probabilities under any OpenSpiel policy, indexed like its treeplex."""
     if isinstance(policy, TreeplexPolicy) and _same_game(policy.compiled, game):
-        return policy.behavior(player)
+        return _stored_for(game, policy, player)
     view = game.openspiel
     infosets = view.infosets[player]
     if isinstance(getattr(policy, "game", None), pyspiel.Game):
         view.check_game(policy.game)
-    if isinstance(policy, TreeplexPolicy) and _same_infosets(
-        infosets, policy.compiled.openspiel.infosets[player]
+    if isinstance(policy, TreeplexPolicy) and infosets.same_as(
+        policy.compiled.openspiel.infosets[player]
     ):
-        return policy.behavior(player)
+        return _stored_for(game, policy, player)
     if isinstance(policy, pyspiel.TabularPolicy):
         rows = rows_of_table(view, policy.policy_table(), player)
     else:

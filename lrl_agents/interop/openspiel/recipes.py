@@ -13,7 +13,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.openspiel.copying import is_python
 from lrl_agents.interop.openspiel.failures import GameCode
-from lrl_agents.interop.openspiel.moves import listed_outcomes
+from lrl_agents.interop.openspiel.moves import Chance
 from lrl_agents.interop.openspiel.names import build_game, openspiel_game
 from lrl_agents.interop.openspiel.reader import assemble, checked_walk, read_openspiel
 from lrl_agents.interop.openspiel.strings import decimals, parse, with_decimals
@@ -53,11 +53,13 @@ def _guesses(text: str) -> Iterator[str]:
         yield with_decimals(text, likeliest | changes)
 
 
-def _format_1_readings(text: str, tries: int, add_recall: bool, max_nodes: int) -> Iterator[Any]:
+def _format_1_readings(
+    text: str, tries: int, add_recall: bool, max_nodes: int | None
+) -> Iterator[Any]:
     """Format 1 kept only the 15 decimals that OpenSpiel prints, and followed every outcome."""
     for guess in itertools.chain(itertools.islice(_guesses(text), tries), [text]):
         with suppress(InputError), GameCode(game := openspiel_game(guess, max_nodes=max_nodes)):
-            yield assemble(game, *checked_walk(game, add_recall, max_nodes, listed_outcomes))
+            yield assemble(game, checked_walk(game, add_recall, max_nodes, Chance(True)))
 
 
 def game_of_recipe(recipe: Mapping[str, Any], fingerprint: str) -> SequenceFormGame:

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from lrl_agents._support.machine import memory_at_hand
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.moves import (
     Outcomes,
@@ -19,7 +20,9 @@ from lrl_agents.interop.openspiel.moves import (
 )
 from lrl_agents.interop.openspiel.strings import title
 
-MAX_NODES = 5_000_000
+MOST_LISTED = 5_000_000
+"""The most cells, or options at one move, that a game may have unless `max_nodes` is higher."""
+_BYTES_PER_NODE = 500  # To walk and train. It takes 100 to 500, as fewer nodes share an infoset.
 BEYOND_COUNTING = 10**30
 _FIRST_SAMPLE, _SECOND_SAMPLE = 64, 2048
 _ACTIONS_PER_STATE = 250  # Where states have more, fewer of them are sampled.
@@ -33,13 +36,24 @@ class TooLargeError(InputError):
     """The game may be sound, but its tree has more nodes than were allowed."""
 
 
+def node_limit(max_nodes: int | None) -> int:
+    """`max_nodes`, or by default what the memory at hand would hold, to two digits."""
+    return max_nodes or int(float(f"{max(1000, memory_at_hand() / _BYTES_PER_NODE):.1e}"))
+
+
+def listing_limit(max_nodes: int | None) -> int:
+    return max(max_nodes or 0, MOST_LISTED)
+
+
 def too_large(
     name: str, max_nodes: int, estimate: float, things: str = "nodes", whole: bool = True
 ) -> InputError:
     rough = f"{min(estimate, BEYOND_COUNTING):.2g}".replace("e+0", "e").replace("e+", "e")
     size = f"{'about' if whole and estimate < BEYOND_COUNTING else 'at least'} {rough} {things}"
+    needed = estimate * _BYTES_PER_NODE / 1e9 if things == "nodes" and estimate < 1e12 else 0
+    memory = f" It may take {needed:,.0f} GB of memory." if needed >= 1 else ""
     return TooLargeError(
-        f"{name} has more than {max_nodes:,} nodes ({size}). Choose a smaller game, "
+        f"{name} has more than {max_nodes:,} nodes ({size}).{memory} Choose a smaller game, "
         "or raise the limit with --max-nodes (max_nodes= in Python)."
     )
 
@@ -124,18 +138,19 @@ def _cells(game: Any) -> int:
     return 1
 
 
-def check_size(game: Any, max_nodes: int, outcomes: Outcomes) -> None:
+def check_size(game: Any, max_nodes: int, outcomes: Outcomes) -> float:
+    """Returns an estimate of the nodes."""
     # A playout makes no clones, which are costly in a huge game and crash `morpion_solitaire`.
     if _rough_size(game, moves=1) > max_nodes * _PLAYOUT_MARGIN:
         raise tree_too_large(game, max_nodes, max_nodes + 1)
     suspect, certain = max_nodes / 2, max_nodes * _MARGIN
     fitting = _CELLS_IN_MEMORY // _cells(game) + 1
-    if (
-        estimate_nodes(game, min(_FIRST_SAMPLE, fitting), suspect, outcomes) > suspect
-        and (nodes := estimate_nodes(game, min(_SECOND_SAMPLE, fitting), certain, outcomes))
-        > certain
-    ):
+    nodes = estimate_nodes(game, min(_FIRST_SAMPLE, fitting), suspect, outcomes)
+    if nodes > suspect:
+        nodes = estimate_nodes(game, min(_SECOND_SAMPLE, fitting), certain, outcomes)
+    if nodes > certain:
         raise tree_too_large(game, max_nodes, nodes)
+    return nodes
 
 
 def check_width(game: Any, limit: int) -> None:

@@ -6,6 +6,7 @@ import pyspiel
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import default_openspiel_view
 from lrl_agents.games.sequence_form import SequenceFormGame
+from lrl_agents.interop.openspiel.moves import Chance
 from lrl_agents.interop.openspiel.view import OpenSpielView
 from lrl_agents.interop.openspiel.walk import walk
 
@@ -28,5 +29,5 @@ def tensor_view(game: SequenceFormGame) -> OpenSpielView:
         actions,
         [tables[..., player].ravel() for player in game.players],
     )
-    infosets = walk(tensor_game, add_recall=False, max_nodes=tables.size + 1)[1]
+    infosets = walk(tensor_game, False, tables.size + 1, Chance()).infosets
     return OpenSpielView(tensor_game, infosets)

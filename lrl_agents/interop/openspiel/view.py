@@ -1,10 +1,12 @@
 """The link between an OpenSpiel game's states and the compiled game's infosets."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from open_spiel.python.policy import TabularPolicy
 
 from lrl_agents._support.arrays import Ints, starts_of
@@ -16,12 +18,46 @@ from lrl_agents.interop.openspiel.names import is_turn_based_form
 from lrl_agents.interop.openspiel.strings import title
 
 
-@dataclass(frozen=True, eq=False)
-class Infosets:
+class Infosets(ABC):
     """One player's infosets as OpenSpiel knows them, in declared order."""
 
     keys: Sequence[str]
     """The information state strings. They repeat only where `add_recall` split an infoset."""
+    parents: Ints
+    widths: Ints
+
+    @abstractmethod
+    def span(self, infoset: int) -> slice:
+        """An infoset's sequences in a vector in declared order."""
+
+    @abstractmethod
+    def legal_actions(self, infoset: int) -> list[int]: ...
+
+    @abstractmethod
+    def history(self, infoset: int) -> list[int]:
+        """The actions, chance's too, that lead to a state in the infoset."""
+
+    @abstractmethod
+    def find(self, state: Any, player: int, key_at: Callable[[Any], str]) -> int:
+        """The infoset that `state` is in. Raises `KeyError` if the player has no decision there."""
+
+    def same_as(self, other: "Infosets") -> bool:
+        """Given that both are one player's, in games of one name and the same parameters."""
+        return (
+            np.array_equal(self.parents, other.parents)
+            and np.array_equal(self.widths, other.widths)
+            and list(self.keys) == list(other.keys)
+            and all(
+                self.legal_actions(at) == other.legal_actions(at) for at in range(len(self.keys))
+            )
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ListedInfosets(Infosets):
+    """As a walk found them."""
+
+    keys: Sequence[str]
     parents: Ints
     widths: Ints
     actions: Ints
@@ -59,7 +95,6 @@ class Infosets:
         return len(self.by_key) < len(self.keys)
 
     def span(self, infoset: int) -> slice:
-        """An infoset's sequences in a vector in declared order."""
         return slice(self._action_starts[infoset] + 1, self._action_starts[infoset + 1] + 1)
 
     def legal_actions(self, infoset: int) -> list[int]:
@@ -68,6 +103,23 @@ class Infosets:
     def history(self, infoset: int) -> list[int]:
         start, stop = self._history_starts[infoset : infoset + 2]
         return self.histories[start:stop].tolist()
+
+    def find(self, state: Any, player: int, key_at: Callable[[Any], str]) -> int:
+        if not self.recall_was_added:
+            return self.by_key[key_at(state)]
+        sequence, infoset = 0, None
+        for past, move in replay(state.get_game(), state.history()):
+            simultaneous = past.is_simultaneous_node()
+            if (simultaneous or past.current_player() == player) and (
+                legal := past.legal_actions(player)
+            ):
+                infoset = self.by_recall[key_at(past), sequence, tuple(legal)]
+                if move:
+                    action = move[player if simultaneous else 0]
+                    sequence = self.span(infoset).start + legal.index(action)
+        if infoset is None:
+            raise KeyError
+        return infoset
 
 
 class OpenSpielView:
@@ -105,24 +157,11 @@ class OpenSpielView:
 
     def locate(self, state: Any, player: int) -> int:
         """The infoset at which `player`, who must be about to move, is in `state`."""
-        game = state.get_game()
-        turn_based = self.check_game(game)
-        infosets = self.infosets[player]
+        turn_based = self.check_game(state.get_game())
         try:
-            if not infosets.recall_was_added:
-                return infosets.by_key[self._key(state, player, turn_based)]
-            sequence = 0
-            for past, move in replay(game, state.history()):
-                simultaneous = past.is_simultaneous_node()
-                if (simultaneous or past.current_player() == player) and (
-                    legal := past.legal_actions(player)
-                ):
-                    key = self._key(past, player, turn_based)
-                    infoset = infosets.by_recall[key, sequence, tuple(legal)]
-                    if move:
-                        action = move[player if simultaneous else 0]
-                        sequence = infosets.span(infoset).start + legal.index(action)
-            return infoset
+            return self.infosets[player].find(
+                state, player, lambda at: self._key(at, player, turn_based)
+            )
         except KeyError:
             raise InputError(
                 f"Player {player} has no decision in {title(self.game)} after {state.history()}."
