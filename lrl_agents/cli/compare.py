@@ -15,7 +15,7 @@ from lrl_agents.cli.output import (
     status_after,
     tell,
 )
-from lrl_agents.cli.reports import average_weights, print_notes
+from lrl_agents.cli.reports import average_weights, gap_weights, print_notes
 from lrl_agents.errors import cause_of
 from lrl_agents.experiments.compare import Comparison, set_up_comparison
 from lrl_agents.interop.loading import load_game
@@ -41,6 +41,7 @@ def _print(comparison: Comparison) -> None:
         "Seconds",
         "Largest regret",
         "CCE gap",
+        "Gap weights",
         "NashConv",
         "Last NashConv",
         "Average",
@@ -48,7 +49,8 @@ def _print(comparison: Comparison) -> None:
     rows = [
         [row["agent"], row["rounds"], f"{row['seconds']:7.3f}"]
         + [None if row["regret"] is None else row["regret"].max()]
-        + [row[key] for key in ("cce_gap", "nash_conv", "current_nash_conv")]
+        + [row["cce_gap"], gap_weights(row["cce_gap_power"])]
+        + [row[key] for key in ("nash_conv", "current_nash_conv")]
         + [average_weights(row["average_powers"])]
         for row in comparison.rows()
     ]

@@ -32,6 +32,10 @@ def average_weights(powers: Iterable[float]) -> str:
     return " and ".join(f"t^{power:g}" if power else "equal" for power in dict.fromkeys(powers))
 
 
+def gap_weights(power: int | None) -> str | None:
+    return None if power is None else average_weights([power])
+
+
 def _is_far_from_equilibrium(run: Run) -> bool:
     values = run.values
     return values is not None and run.nash_conv > 0.01 * np.abs(values).sum()
@@ -89,7 +93,9 @@ def print_run(run: Run) -> None:
     say()
     for key, title in _OVERALL.items():
         if summary.get(key) is not None and (key != "exploitability" or run.gap_name == key):
-            say(f"{title:<27} {formatted(summary[key])}")
+            power = summary.get(f"{key}_power")
+            weights = "" if power is None else f"  ({average_weights([power])} weights)"
+            say(f"{title:<27} {formatted(summary[key])}{weights}")
     say(f"{'Weights of the average':<27} {average_weights(summary['average_powers'])}")
     if summary["outcome"]:
         _print_outcome(run, summary["outcome"])

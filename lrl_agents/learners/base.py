@@ -15,7 +15,8 @@ from lrl_agents.errors import InputError, number_in
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 
-_MAX_AVERAGE_POWER = 10
+LATE_POWER = 10
+"""Under the weights `t ** 10`, the first half of the rounds has 1 part in 2,048."""
 
 
 @runtime_checkable
@@ -36,6 +37,8 @@ class BoundLearner(ABC):
     """If set, a run keeps this average too, and reports the one with the lower NashConv."""
     average_period = 1
     """Only rounds 1, 1 + period, ... count in the average."""
+    late_power = LATE_POWER
+    """A run's gaps may weight round `t` by `t ** late_power`, unless this is 0 at some seat."""
     name: str | None = None
     """The name from which it can be built again."""
     resumable = True
@@ -108,9 +111,9 @@ class BoundLearner(ABC):
         if power == "auto":
             # Where play cycles, only the plain average is as good as the regret. Where it
             # settles, an average that forgets the first rounds is far better.
-            self.average_power, self.second_average_power = 0.0, 4.0
+            self.average_power, self.second_average_power = 0.0, float(LATE_POWER)
         else:
-            self.average_power = number_in("average", power, 0, _MAX_AVERAGE_POWER)
+            self.average_power = number_in("average", power, 0, LATE_POWER)
             self.second_average_power = None
 
 

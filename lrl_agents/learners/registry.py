@@ -104,6 +104,14 @@ def registered_name(name: str) -> str:
     return name if name in LEARNERS else next(keys, name)
 
 
+def _wants_equal_weights(spec: Spec) -> bool:
+    """If it says so, or names a published step, whose theorem is about equal weights."""
+    given = spec.values()
+    if "average" in given:
+        return given["average"] == 0
+    return spec.name in BUILT_IN and given.get("eta", "auto") not in ("auto", "adagrad")
+
+
 def _built(
     spec: Spec, strategy_set: StrategySet, constants: GameConstants | None, on_numpy: bool
 ) -> BoundLearner:
@@ -120,6 +128,8 @@ def _built(
         learner.settings = defaults | learner.settings | given
         if "average" in given:
             learner.average_with(given["average"])
+    if _wants_equal_weights(spec):
+        learner.late_power = 0
     learner.name = spec.name
     learner.rebuild = partial(_built, spec, strategy_set, constants, on_numpy)
     return learner

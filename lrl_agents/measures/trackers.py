@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Collection
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._runtime import Routine, bind, chain, kernel
 from lrl_agents._runtime.kernel import reduction
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents._support.state import State
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.measures.weighting import Weighting, next_weight
 
-MAX_CELLS = 2**27  # A gibibyte.
+MAX_CELLS = 2**27  # A gibibyte for each weighting.
 _ALWAYS_CHEAP_CELLS, _MOST_CELLS_UNASKED = 2**14, 2**17
 
 
@@ -23,17 +24,40 @@ def _actions(game: Game) -> list[int]:
     return [each.dimension - 1 for each in game.strategy_sets]
 
 
+class _Table(NamedTuple):
+    power: int
+    clock: Floats
+    sums: Floats
+
+
+class _Tables:
+    """One table of sums under equal weights and, if `late_power` is not 0, one under late ones."""
+
+    def __init__(self, game: Game, name: str, cells: int, late_power: int) -> None:
+        self._game, self.state = game, State()
+        self._weightings = {
+            power: Weighting(power, game.num_players, self.state)
+            for power in sorted({0, late_power})
+        }
+        self._tables = {
+            power: _Table(power, each.clock, self.state.keep(each.prefix + name, np.zeros(cells)))
+            for power, each in self._weightings.items()
+        }
+
+
 @kernel
 def _add_swaps(
-    offsets: Ints, starts: Ints, first: int, last: int, x: Floats, u: Floats, gains: Floats
+    offsets: Ints, starts: Ints, first: int, last: int, x: Floats, u: Floats, table: _Table
 ) -> None:
+    gains = table.sums
     for player in range(first, last):
+        fade, weight = next_weight(table.clock, player, table.power)
         at = offsets[player] + 1
         actions = offsets[player + 1] - at
         for a in range(actions):
-            row, share, earned = starts[player] + a * actions, x[at + a], u[at + a]
+            row, share, earned = starts[player] + a * actions, weight * x[at + a], u[at + a]
             for b in range(actions):
-                gains[row + b] += share * (u[at + b] - earned)
+                gains[row + b] = fade * gains[row + b] + share * (u[at + b] - earned)
 
 
 @kernel
@@ -47,38 +71,42 @@ def _sum_best_swaps(players: int, offsets: Ints, starts: Ints, gains: Floats, ou
             out[player] += best
 
 
-class SwapRegret:
+class SwapRegret(_Tables):
     """For each pair of actions, what playing `b` in place of `a` would have gained."""
 
     @staticmethod
     def cells(game: Game) -> int:
         return sum(actions**2 for actions in _actions(game))
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, late_power: int) -> None:
+        super().__init__(game, "gains", self.cells(game), late_power)
         self._starts = starts_of(np.square(_actions(game)))
-        self.state = State()
-        self._gains = self.state.keep("gains", np.zeros(self.cells(game)))
+        self._adders: dict[int, Routine] = {}
+        self._out = np.zeros(game.num_players)
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
-        layout = self._game.offsets, self._starts, players.start, players.stop
-        return bind(_add_swaps, *layout, strategies, utilities, self._gains)
+        play = self._game.offsets, self._starts, players.start, players.stop, strategies, utilities
+        return chain([bind(_add_swaps, *play, table) for table in self._tables.values()])
 
-    @cached_property
-    def _add_up(self) -> tuple[Routine, Floats]:
-        game, out = self._game, np.zeros(self._game.num_players)
-        layout = game.num_players, game.offsets, self._starts
-        return bind(_sum_best_swaps, *layout, self._gains, out), out
+    def value(self, power: int = 0) -> Floats:
+        if power not in self._adders:
+            layout = self._game.num_players, self._game.offsets, self._starts
+            gains = self._tables[power].sums
+            self._adders[power] = bind(_sum_best_swaps, *layout, gains, self._out)
+        self._adders[power]()
+        return self._out.copy()
 
-    def value(self) -> Floats:
-        add_up, out = self._add_up
-        add_up()
-        return out.copy()
+    def mean_regrets(self, rounds: int) -> dict[int, Floats]:
+        """By the power of the weights."""
+        return {
+            power: self.value(power) / each.mass(rounds) for power, each in self._weightings.items()
+        }
 
 
 @kernel
-def _add_product(players: int, offsets: Ints, x: Floats, product: Floats, joint: Floats) -> None:
-    product[0], size = 1.0, 1
+def _add_product(players: int, offsets: Ints, x: Floats, product: Floats, table: _Table) -> None:
+    fade, weight = next_weight(table.clock, 0, table.power)
+    product[0], size, joint = weight, 1, table.sums
     for player in range(players - 1, 0, -1):
         at = offsets[player] + 1
         actions = offsets[player + 1] - at
@@ -91,30 +119,27 @@ def _add_product(players: int, offsets: Ints, x: Floats, product: Floats, joint:
     for a in range(offsets[1] - at):
         share = x[at + a]
         for cell in range(size):
-            joint[a * size + cell] += share * product[cell]
+            joint[a * size + cell] = fade * joint[a * size + cell] + share * product[cell]
 
 
-class JointPlay:
+class JointPlay(_Tables):
     """The sum over the rounds of the product of the players' strategies."""
 
     @staticmethod
     def cells(game: Game) -> int:
         return math.prod(max(actions, 1) for actions in _actions(game))
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, late_power: int) -> None:
+        super().__init__(game, "total", self.cells(game), late_power)
         self._shape = [max(actions, 1) for actions in _actions(game)]
-        self.state = State()
-        self._total = self.state.keep("total", np.zeros(self.cells(game)))
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
-        product = np.zeros(math.prod(self._shape[1:]))
-        return bind(
-            _add_product, len(players), self._game.offsets, strategies, product, self._total
-        )
+        play = len(players), self._game.offsets, strategies, np.zeros(math.prod(self._shape[1:]))
+        return chain([bind(_add_product, *play, table) for table in self._tables.values()])
 
-    def value(self) -> Floats:
-        return (self._total / self._total.sum()).reshape(self._shape)
+    def value(self, power: int = 0) -> Floats:
+        total = self._tables[power].sums
+        return (total / total.sum()).reshape(self._shape)
 
 
 @reduction
@@ -166,7 +191,9 @@ def _obstacle(name: str, game: Game, alternate: bool) -> str | None:
     return None
 
 
-def make_trackers(game: Game, track: Collection[str] | None, alternate: bool) -> dict[str, Tracker]:
+def make_trackers(
+    game: Game, track: Collection[str] | None, alternate: bool, late_power: int
+) -> dict[str, Tracker]:
     """The trackers named in `track`, and those that add little to the cost of a round."""
     asked = {track} if isinstance(track, str) else set(track or ())
     for name in asked - set(TRACKABLE):
@@ -178,7 +205,7 @@ def make_trackers(game: Game, track: Collection[str] | None, alternate: bool) ->
             raise InputError(f"{name} cannot be tracked in {game.name}: {obstacle}.")
         cheap = max(_ALWAYS_CHEAP_CELLS, min(8 * game.work, _MOST_CELLS_UNASKED))
         if not obstacle and (name in asked or kind.cells(game) <= cheap):
-            trackers[name] = kind(game)
+            trackers[name] = kind(game, late_power)
     if "path_length" in asked:
         trackers["path_length"] = PathLength(game)
     return trackers

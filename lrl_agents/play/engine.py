@@ -14,7 +14,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.measures.trackers import Tracker, make_trackers
 from lrl_agents.play.interrupts import interrupt_deferred
-from lrl_agents.play.ledger import Ledger
+from lrl_agents.play.ledger import Ledger, late_power_of
 from lrl_agents.play.loop import Loop, Recorder
 from lrl_agents.play.marks import Marks, Row
 from lrl_agents.play.seat_facts import averaging_of, facts_of, is_resumable, keep_averaging
@@ -27,8 +27,17 @@ _SECONDS_PER_BACKUP = 1.0  # About the most play that undoing a failed round has
 _THREADED_TERMS, _THREADED_CALL_TERMS = 100_000, 5_000_000
 
 
-def just_these_trackers(game: Game, names: Collection[str], alternate: bool) -> dict[str, Tracker]:
-    trackers = make_trackers(game, names, alternate)
+def trackers_for(
+    game: Game, seats: Sequence[Seat], names: Collection[str] | None, alternate: bool
+) -> dict[str, Tracker]:
+    late_power = late_power_of([seat.learner for seat in seats], alternate)
+    return make_trackers(game, names, alternate, late_power)
+
+
+def just_these_trackers(
+    game: Game, seats: Sequence[Seat], names: Collection[str], alternate: bool
+) -> dict[str, Tracker]:
+    trackers = trackers_for(game, seats, names, alternate)
     return {name: trackers[name] for name in names}
 
 
@@ -62,7 +71,8 @@ class Engine:
         large = game.work > _THREADED_TERMS
         self._team = ThreadTeam((threads or available_cores()) if large else 1)
         meter = GainMeter(game, self._team) if large else None
-        ledger = Ledger(game, self.learners)
+        self._late_power = late_power_of(self.learners, alternate)
+        ledger = Ledger(game, self.learners, self._late_power)
         recorders: list[Recorder] = [ledger, *trackers.values()]
         self._loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
         self.compiled = self._loop.compiled
@@ -96,7 +106,7 @@ class Engine:
         game, seats, alternate, threads = saved["set_up"]
         for seat, averaging in zip(seats, saved["averaging"], strict=True):
             keep_averaging(seat.learner, averaging)
-        trackers = just_these_trackers(game, saved["tracked"], alternate)
+        trackers = just_these_trackers(game, seats, saved["tracked"], alternate)
         Engine.__init__(self, game, seats, trackers, alternate, threads)
         self.state.restore(saved["arrays"])
         marks = self.marks
@@ -126,9 +136,9 @@ class Engine:
 
     def _new_sums(self) -> Sums:
         game, alternate = self.game, self._sums.alternate
-        strategies, ledger = game.new_profile(), Ledger(game, self.learners)
+        strategies, ledger = game.new_profile(), Ledger(game, self.learners, self._late_power)
         ledger.bind(strategies, game.new_profile(), game.players)  # It finds out about payoffs.
-        trackers = just_these_trackers(game, self.tracked, alternate)
+        trackers = just_these_trackers(game, self.seats, self.tracked, alternate)
         return self._sums._replace(strategies=strategies, ledger=ledger, trackers=trackers)
 
     def history_rows(self) -> list[Row]:

@@ -13,6 +13,7 @@ from lrl_agents._support.state import State
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import account_for
 from lrl_agents.learners.base import BoundLearner
+from lrl_agents.measures.weighting import Weighting, next_weight
 
 # Regret is a small difference of two sums that grow with the rounds. Adding up blocks of rounds
 # first keeps their rounding errors a thousand times smaller.
@@ -25,6 +26,13 @@ class _Sums(NamedTuple):
     recent_utility: Floats
     earned: Floats
     recent_earned: Floats
+
+
+class _LateSums(NamedTuple):
+    power: int
+    clock: Floats
+    utility: Floats
+    earned: Floats
 
 
 class _Average(NamedTuple):
@@ -60,6 +68,18 @@ def _record(
 
 
 @kernel
+def _record_late(
+    offsets: Ints, first: int, last: int, u: Floats, earning: Floats, sums: _LateSums
+) -> None:
+    """It needs no blocks: as the weights vary, rounding errors do not line up."""
+    for player in range(first, last):
+        fade, weight = next_weight(sums.clock, player, sums.power)
+        sums.earned[player] = fade * sums.earned[player] + weight * earning[player]
+        for s in range(offsets[player], offsets[player + 1]):
+            sums.utility[s] = fade * sums.utility[s] + weight * u[s]
+
+
+@kernel
 def _add_strategies(
     offsets: Ints, first: int, last: int, rounds: Ints, x: Floats, average: _Average
 ) -> None:
@@ -84,10 +104,15 @@ def _add_payoffs(first: int, last: int, payoffs: Floats, totals: Floats, lost: F
     return OK
 
 
+def late_power_of(learners: Sequence[BoundLearner], alternate: bool) -> int:
+    """The players share one weighting of the rounds. It is 0 where equal weights stand alone."""
+    return 0 if alternate else min(learner.late_power for learner in learners)
+
+
 class Ledger:
     """Sums over the rounds of each player's strategy, utility and payoff."""
 
-    def __init__(self, game: Game, learners: Sequence[BoundLearner]) -> None:
+    def __init__(self, game: Game, learners: Sequence[BoundLearner], late_power: int) -> None:
         self._game = game
         self.state = State()
         self._sums = _Sums(
@@ -97,6 +122,11 @@ class Ledger:
             earned=self._by_player("earned"),
             recent_earned=self._by_player("recent_earned"),
         )
+        self._weighting = Weighting(late_power, game.num_players, self.state)
+        self._late: _LateSums | None = None
+        if late_power:
+            sums = self._by_coordinate("late_utility"), self._by_player("late_earned")
+            self._late = _LateSums(late_power, self._weighting.clock, *sums)
         first = [learner.average_power for learner in learners]
         second = [learner.second_average_power or learner.average_power for learner in learners]
         periods = np.array([learner.average_period for learner in learners], dtype=np.int64)
@@ -128,6 +158,8 @@ class Ledger:
             *account.steps,
             bind(_record, *seats, strategies, account.utilities, scratch, self._sums),
         ]
+        if self._late is not None:
+            steps.append(bind(_record_late, *seats, account.utilities, scratch, self._late))
         steps += [
             bind(_add_strategies, *seats, self._sums.rounds, strategies, average)
             for average in self._averages
@@ -148,6 +180,14 @@ class Ledger:
     def regret(self) -> Floats:
         utility = self._sums.utility + self._sums.recent_utility
         return self._game.meter.best_values(utility) - self._earned()
+
+    def mean_regrets(self, regret: Floats) -> dict[int, Floats]:
+        """By the power of the weights, from `regret()`. It needs at least one round."""
+        means = {0: regret / self.rounds}
+        if (late := self._late) is not None:
+            late_regret = self._game.meter.best_values(late.utility) - late.earned
+            means[late.power] = late_regret / self._weighting.mass(self.rounds)
+        return means
 
     def mean_payoff(self) -> Floats | None:
         if not (self.rounds and (self._game.multilinear or self._has_payoffs)):

@@ -69,8 +69,16 @@ class Results:
 
     @property
     def cce_gap(self) -> float | None:
-        """The largest gain from deviating from the average joint play. None with `alternate`."""
+        """The largest gain from deviating from the average joint play. None with `alternate`.
+
+        Of equal and late weights on the rounds, it takes those with the smaller gap.
+        """
         return self._result("cce_gap")
+
+    @property
+    def cce_gap_power(self) -> int | None:
+        """Round `t` has the weight `t ** power` in `cce_gap`, as it stands now."""
+        return self._result("cce_gap_power")
 
     @property
     def tracked(self) -> list[str]:
@@ -86,6 +94,11 @@ class Results:
     def ce_gap(self) -> float | None:
         """How far `joint_distribution` is from a correlated equilibrium."""
         return self._result("ce_gap")
+
+    @property
+    def ce_gap_power(self) -> int | None:
+        """Round `t` has the weight `t ** power` in `ce_gap` and `joint_distribution`."""
+        return self._result("ce_gap_power")
 
     @property
     def joint_distribution(self) -> Floats | None:

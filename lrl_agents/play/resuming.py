@@ -128,7 +128,7 @@ def resumed_engine(archive: Archive, threads: int | None) -> Engine:
                 f"This run can be read but not resumed, because of {facts['label']}. {error}"
             ) from None
     alternate = archive.saved.facts["alternate"]
-    trackers = just_these_trackers(game, archive.tracked, alternate)
+    trackers = just_these_trackers(game, seats, archive.tracked, alternate)
     engine = Engine(game, seats, trackers, alternate, threads)
     engine.go_on_from({name: array for name, array in checkpoint.items() if name != "strategies"})
     engine.marks.start_with(archive.history_rows())

@@ -23,10 +23,9 @@ from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.measures.history import mark_from, next_mark
-from lrl_agents.measures.trackers import make_trackers
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.checkpoints import checkpointing
-from lrl_agents.play.engine import SECONDS_PER_STRETCH, Engine
+from lrl_agents.play.engine import SECONDS_PER_STRETCH, Engine, trackers_for
 from lrl_agents.play.results import Results
 from lrl_agents.play.resuming import resumed_engine
 from lrl_agents.play.seats import AgentLike, Seat, Seating
@@ -79,7 +78,8 @@ class Run(Results):
     ) -> None:
         alternate, threads = flag("alternate", alternate), _checked_threads(threads)
         compiled = load_game(game, threads=threads)
-        seats, trackers = Seating(compiled).seats(agents), make_trackers(compiled, track, alternate)
+        seats = Seating(compiled).seats(agents)
+        trackers = trackers_for(compiled, seats, track, alternate)
         self._set_up(Engine(compiled, seats, trackers, alternate, threads), alternate, threads)
 
     def _set_up(self, source: Engine | Archive, alternate: bool, threads: int | None) -> None:

@@ -11,6 +11,7 @@ from lrl_agents.play.seats import Seat
 
 FIXED_POLICY, FIXED_STRATEGY = "fixed-policy", "fixed-strategy"
 _FIXED: dict[type, str] = {FixedBehavior: FIXED_POLICY, FixedStrategy: FIXED_STRATEGY}
+_AVERAGING = ("average_power", "second_average_power", "average_period", "late_power")
 
 
 def is_resumable(learner: BoundLearner) -> bool:
@@ -38,12 +39,12 @@ def settings_of(learner: BoundLearner) -> dict[str, Any]:
 
 
 def averaging_of(learner: BoundLearner) -> list[Any]:
-    return [learner.average_power, learner.second_average_power, learner.average_period]
+    return [getattr(learner, name) for name in _AVERAGING]
 
 
 def keep_averaging(learner: BoundLearner, averaging: list[Any]) -> None:
     """A run's sums carry the weights that it began with, so those stay, whatever the defaults."""
-    learner.average_power, learner.second_average_power, learner.average_period = averaging
+    vars(learner).update(zip(_AVERAGING, averaging, strict=True))
 
 
 def _name(seat: Seat) -> str | None:

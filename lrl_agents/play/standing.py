@@ -13,7 +13,7 @@ from lrl_agents.errors import cause_of
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.measures.evaluate import Evaluation
-from lrl_agents.measures.trackers import Tracker
+from lrl_agents.measures.trackers import JointPlay, SwapRegret, Tracker
 from lrl_agents.play.ledger import Ledger
 
 logger = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 COLUMNS = (
     *("rounds", "seconds", "regret", "cce_gap", "nash_conv", "current_nash_conv", "values"),
     *("average_powers", "mean_payoff", "swap_regret", "ce_gap", "path_length"),
+    *("cce_gap_power", "ce_gap_power"),
 )
 """The results that the history keeps."""
 
@@ -53,6 +54,16 @@ class _Average(NamedTuple):
     powers: Floats
     profile: Floats
     evaluation: Evaluation
+
+
+class _Gap(NamedTuple):
+    size: float | None = None
+    power: int | None = None
+
+
+def _smallest_gap(mean_regrets: Mapping[int, Floats]) -> _Gap:
+    """Equal weights win a tie."""
+    return min(_Gap(max(0.0, float(each.max())), power) for power, each in mean_regrets.items())
 
 
 class Standing:
@@ -97,24 +108,48 @@ class Standing:
 
     @property
     def joint_distribution(self) -> Floats | None:
-        return self._tracked("joint_distribution") if self.rounds else None
+        joint = self._sums.trackers.get("joint_distribution")
+        if not (self.rounds and isinstance(joint, JointPlay)):
+            return None
+        gap = self._cce if self._ce.size is None else self._ce
+        return joint.value(gap.power or 0)
 
     @property
     def path_length(self) -> Floats | None:
         return self._tracked("path_length")
 
-    def _per_round(self, regret: Floats | None) -> float | None:
-        if regret is None or self._sums.alternate or not self.rounds:
-            return None
-        return max(0.0, float(regret.max())) / self.rounds
+    @property
+    def _has_joint_play(self) -> bool:
+        return self.rounds > 0 and not self._sums.alternate
+
+    @cached_property
+    def _cce(self) -> _Gap:
+        if not self._has_joint_play:
+            return _Gap()
+        return _smallest_gap(self._sums.ledger.mean_regrets(self.regret))
+
+    @cached_property
+    def _ce(self) -> _Gap:
+        swaps = self._sums.trackers.get("swap_regret")
+        if not (self._has_joint_play and isinstance(swaps, SwapRegret)):
+            return _Gap()
+        return _smallest_gap(swaps.mean_regrets(self.rounds))
 
     @property
     def cce_gap(self) -> float | None:
-        return self._per_round(self.regret)
+        return self._cce.size
+
+    @property
+    def cce_gap_power(self) -> int | None:
+        return self._cce.power
 
     @property
     def ce_gap(self) -> float | None:
-        return self._per_round(self.swap_regret)
+        return self._ce.size
+
+    @property
+    def ce_gap_power(self) -> int | None:
+        return self._ce.power
 
     def _evaluate(self, profile: Floats) -> Evaluation:
         return Evaluation(*(self._sums.meter or self._game.meter).values_and_gains(profile))

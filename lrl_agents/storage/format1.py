@@ -84,10 +84,15 @@ def upgrade(
         checkpoint["ledger.payoff"] = state["ledger.earned"] + state["ledger.recent_earned"]
     agents = []
     for player, seat in enumerate(manifest["agents"]):
-        agents.append(seat | {"revision": 1, "resumable": seat["name"] is not None})
+        added = {"revision": 1, "resumable": seat["name"] is not None}
+        agents.append(seat | added | {"averaging": [*seat["averaging"], 0]})  # No late weights.
         if seat["name"] is not None:
             own, strategy = part_of(state, f"seat{player}"), game.split(state["strategies"])[player]
             own = _seat_state(seat["name"], own, strategy, game.strategy_sets[player])
             checkpoint |= under(f"seat{player}", own)
     results = manifest["results"] | {"changes": []}
+    for gap in ("cce_gap", "ce_gap"):
+        results[f"{gap}_power"] = None if results[gap] is None else 0
+        if f"history.{gap}" in record:
+            record[f"history.{gap}_power"] = np.zeros(len(record[f"history.{gap}"]), np.int64)
     return {**manifest, "agents": agents, "results": results}, record, checkpoint

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _OVERALL = ("cce_gap", "ce_gap", "nash_conv", "exploitability", "current_nash_conv")
+_POWERS = ("cce_gap_power", "ce_gap_power")
 _BY_PLAYER = ("regret", "swap_regret", "path_length", "values", "mean_payoff", "average_powers")
 PLOTS = "sweep plots"
 _COLORS, _STYLES = 10, ("-", "--", ":", "-.")
@@ -43,6 +44,11 @@ def _row_of(cell: Cell, result: Result | None) -> dict[str, Any]:
     measures = result["results"]
     row |= {key: measures[key] for key in ("rounds", "seconds")}
     row |= {"largest_regret": max(measures["regret"])} | {key: measures[key] for key in _OVERALL}
+    # Cells that an earlier version finished lack these, and had equal weights.
+    row |= {
+        key: measures.get(key, None if row[key.removesuffix("_power")] is None else 0)
+        for key in _POWERS
+    }
     for key in _BY_PLAYER:
         row |= {f"{key}_{player}": value for player, value in enumerate(measures[key] or ())}
     return (
