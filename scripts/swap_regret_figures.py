@@ -25,7 +25,7 @@ top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.4])
 
 run, played = lrl.Run("shapley_variant", AGENT), []
 while run.rounds < 100 * arguments.rounds:  # Each lap takes longer than the last.
-    played.append([strategy[1:] for strategy in run.current_strategies()])  # Entry 0 is always 1.
+    played.append(run.current_strategies())
     run.advance(1 + run.rounds // 1000)
 for player, axes in enumerate(top.subplots(1, 2)):
     axes.fill(*CORNERS.T, facecolor="none", edgecolor="0.6")

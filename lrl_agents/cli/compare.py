@@ -47,7 +47,7 @@ def _print(comparison: Comparison) -> None:
         "Average",
     ]
     rows = [
-        [row["agent"], row["rounds"], f"{row['seconds']:7.3f}"]
+        [comparison.title(row["agent"]), row["rounds"], f"{row['seconds']:7.3f}"]
         + [None if row["regret"] is None else row["regret"].max()]
         + [row["cce_gap"], gap_weights(row["cce_gap_power"])]
         + [row[key] for key in ("nash_conv", "current_nash_conv")]

@@ -33,7 +33,8 @@ def _print(result: matches.Match) -> None:
         regret = "Regret" if mode == "learning" else "Gain"
         headers = [f"{title} {seat}" for title in ("Seat", "Payoff", regret) for seat in seats]
         pairings = getattr(result, mode).values()
-        print_table(headers, [(*p.agents, *p.payoffs, *p.regret) for p in pairings], most=None)
+        rows = [(*map(result.titles.get, p.agents), *p.payoffs, *p.regret) for p in pairings]
+        print_table(headers, rows, most=None)
     if not result.game.multilinear:
         say("Regrets and gains come from gradients, so they are upper bounds.")
     for seating, error in result.failures.items():

@@ -88,7 +88,7 @@ def print_run(run: Run) -> None:
     columns = {
         title: summary[key] for key, title in _BY_PLAYER.items() if summary.get(key) is not None
     }
-    rows = zip(run.game.player_names, run.agents, *columns.values(), strict=True)
+    rows = zip(run.game.player_names, run.titles, *columns.values(), strict=True)
     print_table(["Player", "Agent", *columns], rows)
     say()
     for key, title in _OVERALL.items():

@@ -53,7 +53,7 @@ def _print(run: Run, current: bool, everything: bool) -> None:
 
 
 def _as_json(run: Run, current: bool) -> dict[str, object]:
-    result = run.summary() | {"settings": run.settings}
+    result = run.summary()
     if isinstance(run.game, FiniteGame):
         return result | {
             "policy": (run.current_policy if current else run.average_policy)().table()

@@ -18,6 +18,7 @@ from lrl_agents.cli.output import (
     status_after,
     tell,
 )
+from lrl_agents.cli.reports import gap_weights
 from lrl_agents.experiments.sweeps import sweep as sweeps
 
 File = Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid of runs.")]
@@ -35,18 +36,24 @@ Scheduler = Annotated[
 
 _COLUMNS = {
     "game": "Game",
-    "agents": "Agents",
+    "title": "Agents",
     "alternate": "Alternate",
     "rounds": "Rounds",
     "largest_regret": "Largest regret",
     "cce_gap": "CCE gap",
+    "gap_weights": "Gap weights",
     "nash_conv": "NashConv",
 }
 
 
 def _print(result: sweeps.Sweep) -> None:
     if done := [row for row in result.rows if row["status"] == "done"]:
-        shown = [row | {"alternate": "yes" if row["alternate"] else "no"} for row in done]
+        shown = [
+            row
+            | {"alternate": "yes" if row["alternate"] else "no"}
+            | {"gap_weights": gap_weights(row["cce_gap_power"])}
+            for row in done
+        ]
         print_table([*_COLUMNS.values()], ([row.get(key) for key in _COLUMNS] for row in shown))
         if any(row["regret_is_upper_bound"] for row in done):
             say("In convex games, regret, gaps and NashConv are upper bounds.")

@@ -44,6 +44,11 @@ class Comparison:
                 self.failures[name] = error
                 logger.warning("%s failed: %s", name, cause_of(error))
 
+    def title(self, name: str) -> str:
+        """A run's name, with the step size that ran."""
+        run = self.runs[name]
+        return name.replace(run.agents[0], run.titles[0], 1)
+
     def rows(self) -> list[dict[str, Any]]:
         """Each run's `summary`, with its name under `agent`, and its `error` or None."""
         errors = {name: cause_of(error) for name, error in self.failures.items()}
@@ -62,13 +67,16 @@ class Comparison:
             color = f"C{agents.index(name.removesuffix(_ALTERNATING))}"
             if run.rounds:
                 style = {"color": color, "linestyle": "--" if run.alternate else "-"}
-                label = name + " (failed)" * (name in self.failures)
+                label = self.title(name) + " (failed)" * (name in self.failures)
                 curves.append(Curve(label, run.history, style))
         return plot_measures(self.game.name, curves, not self.game.multilinear, against)
 
     def write(self, folder: Folder) -> None:
         rows = [
-            {"agent": name, **row} for name, run in self.runs.items() for row in run.history.rows()
+            {"agent": name, **row, "eta": eta}
+            for name, run in self.runs.items()
+            for eta in [run.settings[0].get("eta")]
+            for row in run.history.rows()
         ]
         folder.write(_JOB, {"history.csv": csv_bytes(rows)})
         folder.write(_JOB, {f"by_{axis}.png": png_bytes(self.plot(axis)) for axis in _AXES})

@@ -19,7 +19,8 @@ from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
-from lrl_agents.play.seats import AgentLike, Seating, distinct_labels
+from lrl_agents.play.seat_facts import settings_of
+from lrl_agents.play.seats import AgentLike, Seating, distinct_labels, titled
 from lrl_agents.storage.folder import Folder, open_folder
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Match:
     game: Game
     agents: tuple[str, ...]
     rounds: int
+    titles: dict[str, str]
+    """Each agent's name, with the step size that ran."""
     learning: dict[tuple[str, ...], Pairing] = field(default_factory=dict)
     frozen: dict[tuple[str, ...], Pairing] = field(default_factory=dict)
     failures: dict[tuple[str, ...], Exception] = field(default_factory=dict)
@@ -60,7 +63,13 @@ class Match:
             {"agents": seating, "error": cause_of(error)}
             for seating, error in self.failures.items()
         ]
-        return {"game": self.game.name, "agents": self.agents, "rounds": self.rounds, **results}
+        return {
+            "game": self.game.name,
+            "agents": self.agents,
+            "titles": self.titles,
+            "rounds": self.rounds,
+            **results,
+        }
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each mode and seating."""
@@ -69,6 +78,7 @@ class Match:
             | {f"agent_{i}": agent for i, agent in enumerate(pairing.agents)}
             | {f"payoff_{i}": payoff for i, payoff in enumerate(pairing.payoffs.tolist())}
             | {f"regret_{i}": regret for i, regret in enumerate(pairing.regret.tolist())}
+            | {f"title_{i}": self.titles[agent] for i, agent in enumerate(pairing.agents)}
             for mode in MODES
             for pairing in getattr(self, mode).values()
         ]
@@ -86,7 +96,7 @@ class Match:
                     [own.get((*rest[:seat], agent, *rest[seat:]), np.nan) for rest in others]
                     for agent in self.agents
                 ]
-                _heat_map(axes, np.array(payoffs), self.agents, others)
+                _heat_map(axes, np.array(payoffs), [*self.titles.values()], others)
                 title = f"Payoff of {self.game.player_names[seat]}, {meaning}"
                 axes.set_title(plot_text(title, 50), fontsize="medium")
         return with_fonts(figure)
@@ -105,7 +115,7 @@ def _heat_map(
     axes: Any, payoffs: Floats, agents: Sequence[str], others: Sequence[tuple[str, ...]]
 ) -> None:
     image = axes.imshow(payoffs, cmap="viridis", aspect="auto")
-    axes.set_yticks(range(len(agents)), [plot_text(agent, 22) for agent in agents])
+    axes.set_yticks(range(len(agents)), [plot_text(agent, 24) for agent in agents])
     axes.set_xlabel("Against, in seat order")
     if len(others) > _MOST_LABELLED_COLUMNS:
         axes.set_xticks([])
@@ -141,13 +151,18 @@ class MatchPlan:
         if Run(game, "uniform").values is None:
             raise InputError(f"match needs payoffs, and {game.name} supplies only gradients.")
         self._seating = Seating(game)
+        firsts = {label: self._seating.seats(agent)[0] for label, agent in named.items()}
+        titles = {
+            label: label.replace(seat.label, titled(seat.label, settings_of(seat.learner)), 1)
+            for label, seat in firsts.items()
+        }
         self._frozen: dict[str, list[AgentLike]] = {
             label: [agent] * game.num_players
             for label, agent in named.items()
-            if self._seating.seats(agent)[0].learner.responds
+            if firsts[label].learner.responds
         }
         self.seatings = list(itertools.product(named, repeat=game.num_players))
-        self.result = Match(game, tuple(named), rounds)
+        self.result = Match(game, tuple(named), rounds, titles)
 
     def _play(self, seating: tuple[str, ...], on_progress: Callable[[Run], object] | None) -> None:
         seats = [self._seating.seat(self._named[label], seat) for seat, label in enumerate(seating)]
@@ -155,7 +170,7 @@ class MatchPlan:
         run.advance(self.result.rounds, on_progress=on_progress)
         self.result.learning[seating] = _pairing(seating, run)
         if len(set(seating)) == 1 and seating[0] not in self._frozen:
-            averages = run.average_strategies()
+            averages = run.points("average")
             self._frozen[seating[0]] = [partial(FixedStrategy, strategy=x) for x in averages]
 
     def _play_frozen(self, seating: tuple[str, ...]) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any
+from typing import Any, Literal
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
@@ -12,6 +12,7 @@ from lrl_agents.measures.history import History
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.engine import Engine
 from lrl_agents.play.marks import history_of
+from lrl_agents.play.seats import titled
 from lrl_agents.play.standing import COLUMNS
 from lrl_agents.play.turns import Turns, between_rounds
 
@@ -55,6 +56,11 @@ class Results:
     def settings(self) -> list[dict[str, Any]]:
         """Each seat's settings, as resolved."""
         return [seat["settings"] for seat in self._source.seat_facts()]
+
+    @property
+    def titles(self) -> list[str]:
+        """`agents`, each with the step size that ran, as in `lrl-oftrl:eta=auto`."""
+        return [*map(titled, self.agents, self.settings)]
 
     @property
     @between_rounds
@@ -159,12 +165,19 @@ class Results:
         return self._result("average_powers")
 
     def average_strategies(self) -> list[Floats]:
-        """Each player's average, with its learner's own weights, as a point of its set."""
-        return self.game.split(self._result("average"))
+        """Each player's average, with its learner's own weights, as a point of its set.
+
+        In a matrix game that is a plain vector of probabilities.
+        """
+        return self.game.plain(self.points("average"))
 
     def current_strategies(self) -> list[Floats]:
         """What each player will play in the next round."""
-        return self.game.split(self._result("current"))
+        return self.game.plain(self.points("current"))
+
+    def points(self, which: Literal["average", "current"]) -> list[Floats]:
+        """The strategies as learners see them: in a finite game, always with the leading 1."""
+        return self.game.split(self._result(which))
 
     @property
     def outcome(self) -> dict[str, Any]:
@@ -173,7 +186,7 @@ class Results:
 
     def average_policy(self) -> TreeplexPolicy:
         game = finite(self.game, "A policy (unlike average_strategies)")
-        return TreeplexPolicy.from_strategies(game, self.average_strategies())
+        return TreeplexPolicy.from_strategies(game, self.points("average"))
 
     def current_policy(self) -> TreeplexPolicy:
         game = finite(self.game, "A policy (unlike current_strategies)")
@@ -193,6 +206,7 @@ class Results:
         return {
             "game": self.game.name,
             "agents": self.agents,
+            "settings": self.settings,
             "alternate": self.alternate,
             **results,
             "exploitability": None if nash_conv is None else self.exploitability,

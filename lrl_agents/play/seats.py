@@ -1,8 +1,9 @@
 """Turns what a user names for each seat into learners."""
 
 import itertools
+import re
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -48,6 +49,13 @@ def label_of(agent: AgentLike) -> str:
     if isinstance(agent, partial):
         return label_of(agent.func)
     return getattr(agent, "__name__", None) or type(agent).__name__
+
+
+def titled(label: str, settings: Mapping[str, Any]) -> str:
+    """The label with the step that ran, so that nobody takes our rule for a published one."""
+    if "eta" not in settings or re.search(r"[:,]\s*eta\s*=", label, re.IGNORECASE):
+        return label
+    return f"{label}{',' if ':' in label else ':'}eta={settings['eta']}"
 
 
 def distinct_labels(agents: Sequence[AgentLike]) -> dict[str, AgentLike]:

@@ -29,8 +29,8 @@ REPORT = "run report"
 
 def _record(run: Results) -> Arrays:
     strategies: dict[str, Any] = {
-        "average": run.average_strategies(),
-        "current": run.current_strategies(),
+        "average": run.points("average"),
+        "current": run.points("current"),
     }
     policies = strategies
     if isinstance(run.game, FiniteGame):

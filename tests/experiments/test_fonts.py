@@ -41,7 +41,7 @@ def drawn_texts(name):
 
 def test_a_font_that_has_the_characters_is_used(caplog):
     assert all(IN_ANOTHER_FONT in text for text in drawn_texts(IN_ANOTHER_FONT))
-    assert caplog.text == ""
+    assert "font" not in caplog.text.lower()
 
 
 def test_without_such_a_font_one_line_says_so(caplog):

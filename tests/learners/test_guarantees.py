@@ -30,7 +30,7 @@ def test_proposition_3_and_theorem_2(name):
     stability = 22 * constants.eta * constants.gradient_bound * constants.set_norm
     lifted_total, lifted_earned = 0.0, 0.0
     for _ in range(200):
-        point, strategies = learner.lifted_point, run.current_strategies()
+        point, strategies = learner.lifted_point, run.points("current")
         x, utility = strategies[0], compiled.utilities(strategies)[0]
         lifted_utility = np.append(-utility @ x, utility)
         lifted_total = lifted_total + lifted_utility

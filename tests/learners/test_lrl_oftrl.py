@@ -59,7 +59,7 @@ def test_defaults_ignore_the_unit_of_payoffs(agent, factor):
 
 def assert_sound(run):
     assert np.isfinite(run.regret).all()
-    for strategies in (run.current_strategies(), run.average_strategies()):
+    for strategies in (run.points("current"), run.points("average")):
         for tree, strategy in zip(run.game.treeplexes, strategies, strict=True):
             assert tree.violation(strategy) < 1e-9
 

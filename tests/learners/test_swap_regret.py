@@ -27,7 +27,7 @@ def test_reference_self_play():
     assert run.compiled
     for checkpoint in case["checkpoints"]:
         played = np.array(run.advance(checkpoint["round"] - 1 - run.rounds).current_strategies())
-        assert played[:, 1:] == pytest.approx(np.array(checkpoint["played"]), abs=1e-5)
+        assert played == pytest.approx(np.array(checkpoint["played"]), abs=1e-5)
         assert run.advance(1).swap_regret == pytest.approx(checkpoint["swap_regret"], abs=1e-5)
 
 
@@ -97,7 +97,7 @@ def test_corollary_4_6_switches_to_bm_mwu_against_an_adversary():
     assert run.swap_regret[0] < 4 * np.sqrt(run.rounds)
 
 
-@pytest.mark.parametrize("agent", ["bm-oftrl", "bm-mwu", "cfr+"])
+@pytest.mark.parametrize("agent", ["bm-oftrl", "bm-mwu", "cfr+", "bm-mwu:average=0"])
 def test_the_joint_distribution_is_a_correlated_equilibrium_to_within_ce_gap(agent):
     payoffs = np.random.default_rng(0).normal(size=(3, 2, 3, 4))
     run = lrl.train(lrl.normal_form_game(payoffs), agent, 300)
@@ -108,8 +108,9 @@ def test_the_joint_distribution_is_a_correlated_equilibrium_to_within_ce_gap(age
         gains.append(
             max((run.joint_distribution * (table.take(s, player) - table)).sum() for s in swaps)
         )
-    assert run.swap_regret / 300 == pytest.approx(gains, abs=1e-12)
-    assert run.ce_gap == pytest.approx(max(gains))
+    assert run.ce_gap == pytest.approx(max(gains), abs=1e-14)
+    if "average" in agent:
+        assert run.swap_regret / 300 == pytest.approx(gains, abs=1e-12)
 
 
 @pytest.mark.parametrize("agent", ["bm-oftrl", "bm-mwu"])

@@ -52,8 +52,8 @@ def test_it_opens_with_the_results_that_it_had(folder):
     if "joint_distribution" in run.tracked:
         marginal = run.joint_distribution.sum(axis=1)
         assert marginal.sum() == pytest.approx(1)
-        if not run.average_powers.any():
-            assert marginal == pytest.approx(run.average_strategies()[0][1:])
+        if not (run.average_powers.any() or run.ce_gap_power):
+            assert marginal == pytest.approx(run.average_strategies()[0])
     saved_agent = lrl.train(run.game, f"saved:path={folder}", 1)
     assert saved_agent.nash_conv == pytest.approx(run.nash_conv)
 

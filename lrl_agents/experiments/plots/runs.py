@@ -56,7 +56,7 @@ def _axes_for(run: Run, measure: str, axes: Any) -> Any:
         advice = f"Train it with track=[{measure!r}]." if run.rounds else "It has no rounds yet."
         raise InputError(f"The run has no {measure} to plot. {advice}")
     if axes is None:
-        agents = set(run.agents)
+        agents = set(run.titles)
         title = f"{agents.pop()} on {run.game.name}" if len(agents) == 1 else run.game.name
         axes = new_figure(title)[1][0, 0]
     log_x_axis(axes)
@@ -67,9 +67,10 @@ def _plot_by_player(run: Run, measure: str, axes: Any) -> Any:
     axes, history = _axes_for(run, measure, axes), run.history
     lines = axes.plot(history["rounds"], history[measure], marker="." if run.rounds < 3 else "")
     if len(lines) <= _MOST_IN_LEGEND:
-        self_play = len(set(run.agents)) == 1
+        titles = run.titles
+        self_play = len(set(titles)) == 1
         for player, line in enumerate(lines):
-            name = run.game.player_names[player] + ("" if self_play else f": {run.agents[player]}")
+            name = run.game.player_names[player] + ("" if self_play else f": {titles[player]}")
             # Matplotlib leaves a label out of the legend if it starts with an underscore.
             line.set_label(" " + plot_text(name, 40))
             line.set_linestyle(_STYLES[player % len(_STYLES)])  # Symmetric players coincide.

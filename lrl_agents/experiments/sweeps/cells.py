@@ -36,8 +36,8 @@ class Cell:
     game_number: int
     """Its game's place in the grid. The cells of all seeds share it, and so share a plot."""
     game_title: str
-    curve: str
-    """Its agents and mode, before the seed is filled in."""
+    lineup: Lineup
+    """Its agents, before the seed is filled in."""
     game_name: str
     game: str | PackedGame
     specs: Lineup
@@ -128,7 +128,7 @@ def _all_cells(grid: Grid) -> Iterator[Cell]:
                 yield Cell(
                     game_number=number,
                     game_title=entry if isinstance(entry, str) else name,
-                    curve=" vs ".join(lineup) + " (alternating)" * alternate,
+                    lineup=lineup,
                     game_name=name,
                     game=game,
                     specs=specs,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lrl_agents.experiments.plots.figures import Curve, plot_measures, png_bytes
 from lrl_agents.experiments.sweeps.cells import Cell, Result
+from lrl_agents.play.seats import titled
 from lrl_agents.storage.folder import Folder
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ def _setting_columns(seats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     if all(each == seats[0] for each in seats):
         return dict(seats[0])
     return {f"{key}_{seat}": each[key] for seat, each in enumerate(seats) for key in each}
+
+
+def _title(lineup: Sequence[str], result: Result) -> str:
+    """The agents, each with the step size that ran."""
+    return " vs ".join(map(titled, lineup, result["settings"]))
 
 
 def _row_of(cell: Cell, result: Result | None) -> dict[str, Any]:
@@ -44,18 +50,14 @@ def _row_of(cell: Cell, result: Result | None) -> dict[str, Any]:
     measures = result["results"]
     row |= {key: measures[key] for key in ("rounds", "seconds")}
     row |= {"largest_regret": max(measures["regret"])} | {key: measures[key] for key in _OVERALL}
-    # Cells that an earlier version finished lack these, and had equal weights.
-    row |= {
-        key: measures.get(key, None if row[key.removesuffix("_power")] is None else 0)
-        for key in _POWERS
-    }
+    row |= {key: measures[key] for key in _POWERS}
     for key in _BY_PLAYER:
         row |= {f"{key}_{player}": value for player, value in enumerate(measures[key] or ())}
     return (
         row
         | {"regret_is_upper_bound": measures["regret_is_upper_bound"]}
         | _setting_columns(result["settings"])
-        | {"fingerprint": result["fingerprint"]}
+        | {"title": _title(cell.specs, result), "fingerprint": result["fingerprint"]}
     )
 
 
@@ -79,15 +81,16 @@ def plot_game(cells: Sequence[Cell], results: Mapping[str, Result]) -> "Figure":
         title += ", a line for each seed"
     if len(done) < len(cells):
         title += f" ({len(cells) - len(done)} of {len(cells)} cells failed and are not shown)"
-    labels, curves = list(dict.fromkeys(cell.curve for cell in cells)), []
+    kinds, curves = list(dict.fromkeys((cell.lineup, cell.alternate) for cell in cells)), []
     for cell, result in done:
-        dashes, color = divmod(labels.index(cell.curve), _COLORS)
+        dashes, color = divmod(kinds.index((cell.lineup, cell.alternate)), _COLORS)
         style = {
             "color": f"C{color}",
             "linestyle": _STYLES[dashes % len(_STYLES)],
             "linewidth": 1.5 if cell.seed is None else 0.9,
         }
-        curves.append(Curve(cell.curve, result["history"], style))
+        label = _title(cell.lineup, result) + " (alternating)" * cell.alternate
+        curves.append(Curve(label, result["history"], style))
     bounds = any(result["results"]["regret_is_upper_bound"] for _, result in done)
     return plot_measures(title, curves, bounds)
 
