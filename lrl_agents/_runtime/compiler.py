@@ -1,4 +1,4 @@
-"""Turns a kernel into self-contained LLVM code. Only this module imports Numba."""
+"""Turns a kernel into self-contained LLVM code. Numba is imported only through this module."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +11,13 @@ from numba import types
 from numba.core.config import _OptLevel
 from numba.extending import intrinsic, overload, register_jitable
 
+from lrl_agents._runtime.compiled_lanes import register_lanes
 from lrl_agents._runtime.kernel import FAST_MATH, call, call_c, dependencies, load, replace
 
 # No reference counts, and IEEE division: neither needs Numba's run-time library.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
 _registered: set[Callable[..., Any]] = set()
+register_lanes(_OPTIONS)
 
 
 @intrinsic

@@ -90,6 +90,7 @@ def _numba_identity() -> str:
         package / "_version.py",
         Path(".numba_config.yaml"),
         Path(__file__).parent / "compiler.py",
+        Path(__file__).parent / "compiled_lanes.py",
     )
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     return repr((settings, [path.read_bytes() for path in files if path.exists()]))

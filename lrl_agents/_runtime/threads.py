@@ -91,7 +91,7 @@ class ThreadTeam:
     """Up to `threads` threads, the caller's among them. One caller at a time may use it."""
 
     def __init__(self, threads: int = 1) -> None:
-        self._threads, self._helpers = min(threads, _MOST_TASKS), 0
+        self.threads, self._helpers = min(threads, _MOST_TASKS), 0
         self._board = np.zeros(_SLOTS + _MOST_TASKS, dtype=np.int64)
 
     def share(self, routines: Sequence[Routine]) -> Routine:
@@ -99,9 +99,9 @@ class ThreadTeam:
 
         They go in one batch a thread, which tends to keep each one's data in one core's cache.
         """
-        if min(self._threads, len(routines)) < 2 or not all(each.compiled for each in routines):
+        if min(self.threads, len(routines)) < 2 or not all(each.compiled for each in routines):
             return chain(routines)
-        size = -(-len(routines) // self._threads)
+        size = -(-len(routines) // self.threads)
         tasks = [chain(routines[at : at + size]) for at in range(0, len(routines), size)]
         self._helpers = max(self._helpers, len(tasks) - 1)
         return bind(_post_and_work, self._board, tasks[0], tasks[1:])

@@ -9,11 +9,14 @@ from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games import examples
 from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import LinearCournot
+from lrl_agents.games.poker.limit import kuhn, leduc
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
 
 NAMED_GAMES: dict[str, Callable[..., Game]] = {
     "cournot": LinearCournot,
+    "kuhn": kuhn,
+    "leduc": leduc,
     "pigou": examples.pigou,
     "braess": examples.braess,
     "grid_routing": examples.grid_routing,
@@ -23,6 +26,8 @@ NAMED_GAMES: dict[str, Callable[..., Game]] = {
 }
 _BUILDERS: dict[str, Callable[..., Game]] = {
     "cournot": LinearCournot,
+    "kuhn": kuhn,
+    "leduc": leduc,
     "routing": Routing.from_data,
     "polymatrix": Polymatrix.from_data,
 }

@@ -76,6 +76,8 @@ def play_everything():
         (lrl.normal_form_game(wide), ["cfr"]),
         (lrl.ConvexGame([lrl.Simplex(3)], lambda player, x: 1e9 - x[0] * [1, 2, 3]), ["cfr"]),
         ("kuhn_poker(players=3)", on_any_set),
+        ("kuhn(ranks=9)", ["cfr"]),
+        ("kuhn(players=3)", ["cfr"]),
         ("random_polymatrix(players=4,neighbors=2)", ["cfr"]),
         ("cournot(firms=3)", on_any_set),
         (lrl.Routing(roads, [(0, 2, 1), (1, 3, 2)]), on_any_set),

@@ -199,10 +199,10 @@ def policy_reader(policy: Any) -> Reader:
 def _same_game(first: FiniteGame, second: FiniteGame) -> bool:
     """Games from arrays may have no OpenSpiel form by which to compare them."""
     return first is second or (
-        first.recipe is second.recipe is None
+        first.recipe == second.recipe
         and first.fingerprint == second.fingerprint
         and all(
-            list(ours.infosets) == list(theirs.infosets)
+            first.recipe or list(ours.infosets) == list(theirs.infosets)
             for ours, theirs in zip(first.labels, second.labels, strict=True)
         )
     )

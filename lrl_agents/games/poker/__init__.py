@@ -1,0 +1,1 @@
+"""Kuhn poker, Leduc poker and hold'em endgames, on public trees."""

@@ -1,0 +1,1 @@
+"""Games in which every action is public, and only the hands are private."""

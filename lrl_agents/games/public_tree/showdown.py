@@ -1,0 +1,153 @@
+"""Showdowns and folds between two players, in time linear in the hands."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._runtime.lanes import LANES, Lanes, add_to_row, row, set_row, spread
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents.games.public_tree.endings import Deals, Ending
+from lrl_agents.games.public_tree.tiles import BONUS, STAKE, ZERO
+
+
+class _Ranked(NamedTuple):
+    """One player's hands, from the weakest up. `rows`, `first` and `second` are rows of a tile."""
+
+    starts: Ints
+    """Where each level of strength starts."""
+    rows: Ints
+    first: Ints
+    second: Ints
+    weight: Floats
+
+
+@kernel
+def _unblocked(tile: Floats, total: Lanes, own: _Ranked, hand: int) -> Lanes:
+    """The part of `total` that holds neither of this hand's cards."""
+    return total - row(tile, own.first[hand]) - row(tile, own.second[hand])
+
+
+@kernel
+def _add_unblocked(tile: Floats, total: Lanes, own: _Ranked, level: int) -> None:
+    for hand in range(own.starts[level], own.starts[level + 1]):
+        add_to_row(tile, own.rows[hand], _unblocked(tile, total, own, hand))
+
+
+@kernel
+def _pay_by_strength(
+    tile: Floats,
+    levels: int,
+    own: _Ranked,
+    other: _Ranked,
+    twins: Ints,
+    twin_weight: Floats,
+    cards: tuple[int, int],
+) -> None:
+    """Wins less losses are the weaker hands, plus those that are not stronger, less all."""
+    staked = False
+    for lane in range(LANES):
+        staked |= tile[LANES * STAKE + lane] != 0
+    total = spread(0.0)
+    for card in range(cards[0], cards[1]):
+        set_row(tile, card, total)
+    for level in range(levels):
+        if staked:
+            _add_unblocked(tile, total, own, level)
+        for hand in range(other.starts[level], other.starts[level + 1]):
+            reach = row(tile, other.rows[hand]) * spread(other.weight[hand])
+            total = total + reach
+            add_to_row(tile, other.first[hand], reach)
+            add_to_row(tile, other.second[hand], reach)
+        if staked:
+            _add_unblocked(tile, total, own, level)
+    stake, bonus = row(tile, STAKE), row(tile, BONUS)
+    for hand in range(own.starts[levels]):
+        twin = row(tile, twins[hand]) * spread(twin_weight[hand])
+        everyone = _unblocked(tile, total, own, hand)
+        payoff = stake * (row(tile, own.rows[hand]) - everyone) + bonus * (everyone + twin)
+        set_row(tile, own.rows[hand], payoff * spread(own.weight[hand]))
+
+
+class Showdown(Ending):
+    """The stronger hand scores 1 and the weaker -1. A fold is a leaf with no stake. Both players
+    must have moved.
+
+    `strength`, `weights[i]`, `cards` and `alike` are indexed by a hand's number. The chance of a
+    deal is the product of its weights. If hands have two `cards`, they must share none. If not,
+    that chance is multiplied by `alike` when both hold the same hand.
+    """
+
+    score_range, score_sum = (-1.0, 1.0), 0.0
+
+    def __init__(
+        self,
+        hands: Sequence[Ints],
+        strength: Ints,
+        weights: Sequence[Floats],
+        *,
+        cards: Ints | None = None,
+        alike: ArrayLike = 0.0,
+    ) -> None:
+        self.hands = [own[np.argsort(strength[own], kind="stable")] for own in hands]
+        self._weights = [each[own] for each, own in zip(weights, self.hands, strict=True)]
+        levels = np.unique(strength[np.concatenate(hands)])
+        self._levels = [np.searchsorted(levels, strength[own]) for own in self.hands]
+        self._level_count, self._cards = len(levels), cards
+        self._alike = np.broadcast_to(np.asarray(alike, dtype=np.float64), strength.shape)
+        self.work = 2 * sum(map(len, hands))
+        self.spare_rows = len(strength) if cards is None else int(cards.max()) + 1
+        self.likeliest = float(self._weights[0].max() * self._weights[1].max())
+
+        first, second = hands
+        twins = np.intersect1d(first, second, assume_unique=True)
+        if cards is None:
+            blocked = int(np.count_nonzero(self._alike[twins] == 0))
+        else:
+            holders = [np.bincount(cards[own].ravel(), minlength=self.spare_rows) for own in hands]
+            blocked = int(holders[0] @ holders[1]) - len(twins)
+        self.count = len(first) * len(second) - blocked
+
+    def _ranked(self, player: int, rows: Sequence[Ints], card_rows: Ints) -> _Ranked:
+        starts = np.searchsorted(self._levels[player], np.arange(self._level_count + 1))
+        first, second = np.broadcast_to(card_rows, (len(rows[player]), 2)).T.copy()
+        return _Ranked(starts, rows[player], first, second, self._weights[player])
+
+    def bind(self, player: int, tile: Floats, rows: Sequence[Ints], spare: int) -> Routine:
+        own, other = self.hands[player], self.hands[1 - player]
+        if self._cards is None:
+            card_rows = np.array(ZERO), spare + other[:, None]
+            correction = self._alike[own] - 1
+        else:
+            card_rows = spare + self._cards[own], spare + self._cards[other]
+            correction = np.ones(len(own))  # A hand's twin is taken out for both of its cards.
+        twins, twin_weight = np.full(len(self._alike), ZERO), np.zeros(len(self._alike))
+        twins[other], twin_weight[other] = rows[1 - player], self._weights[1 - player]
+        return bind(
+            _pay_by_strength,
+            tile,
+            self._level_count,
+            self._ranked(player, rows, card_rows[0]),
+            self._ranked(1 - player, rows, card_rows[1]),
+            twins[own],
+            twin_weight[own] * correction,
+            (spare, spare + self.spare_rows),
+        )
+
+    def deals(self) -> Deals:
+        first, second = self.hands
+        if self._cards is None:
+            share = np.where(first[:, None] == second, self._alike[second], 1.0)
+        else:
+            shared = self._cards[first][:, None, :, None] == self._cards[second][:, None]
+            share = 1.0 - shared.any(axis=(2, 3))
+        i, j = share.nonzero()
+        chance = self._weights[0][i] * self._weights[1][j] * share[i, j]
+        wins = np.sign(self._levels[0][i] - self._levels[1][j]).astype(np.float64)
+        return Deals(np.array([i, j]), chance, np.array([wins, -wins]))
+
+    def arrays(self) -> list[NDArray[Any]]:
+        blocking = self._alike if self._cards is None else self._cards
+        return [*self.hands, *self._weights, *self._levels, blocking]
