@@ -29,6 +29,17 @@ def random_treeplex(rng, infosets=8, widest=4):
     return lrl.Treeplex([rng.integers(count) for count in declared], widths)
 
 
+def public_treeplex(rng, nodes, hands, widest=4):
+    """Each infoset of a random tree, once for each hand."""
+    public = random_treeplex(rng, nodes, widest)
+    widths = np.repeat(public.widths, hands)
+    starts = (np.cumsum(widths) - widths + 1).reshape(nodes, hands)
+    by_sequence = [
+        starts[node] + action for node in range(nodes) for action in range(public.widths[node])
+    ]
+    return lrl.Treeplex(np.array([0 * starts[0], *by_sequence])[public.parents].ravel(), widths)
+
+
 def pure_strategies(tree):
     """Every vertex of a treeplex, by brute force."""
     vertices = [np.eye(1, tree.dimension)[0]]

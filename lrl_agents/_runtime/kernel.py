@@ -43,7 +43,7 @@ def call(routine: Handle) -> int:
 
 def call_c(function: int, addresses: tuple[int, ...]) -> None:
     """Call the C function at this address, which takes pointers and returns nothing."""
-    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(addresses))(function)(*map(int, addresses))
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(addresses))(int(function))(*map(int, addresses))
 
 
 def load(words: Ints, index: int) -> int:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from lrl_agents._support.machine import control_groups
 _MOST_TASKS = 64
 _GLANCES_BEFORE_A_NAP = 500_000
 # The board's counters only grow. Task `n` is in the slot `_SLOTS + n % _MOST_TASKS`.
-_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _SLOTS = range(6)
+_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _BUSY, _SLOTS = range(7)
 
 
 def available_cores() -> int:
@@ -67,7 +68,12 @@ def _take_task(board: Ints) -> bool:
 @kernel
 def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
     handles, count = others
-    posted = board[_POSTED]
+    if board[_BUSY]:  # This is itself a task, so the others have work already.
+        status = call(own)
+        for index in range(count):
+            status = status or call(handles[index])
+        return status
+    board[_BUSY], posted = 1, board[_POSTED]
     for index in range(count):
         board[_SLOTS + (posted + index) % _MOST_TASKS] = handles[index]
     board[_STATUS] = OK
@@ -75,6 +81,7 @@ def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
     replace(board, _STATUS, OK, call(own))
     while load(board, _FINISHED) < posted + count:
         _take_task(board)
+    board[_BUSY] = 0
     return load(board, _STATUS)
 
 
@@ -101,8 +108,9 @@ class ThreadTeam:
         """
         if min(self.threads, len(routines)) < 2 or not all(each.compiled for each in routines):
             return chain(routines)
-        size = -(-len(routines) // self.threads)
-        tasks = [chain(routines[at : at + size]) for at in range(0, len(routines), size)]
+        count = min(self.threads, len(routines))
+        cuts = [-(-len(routines) * task // count) for task in range(count + 1)]
+        tasks = [chain(routines[start:stop]) for start, stop in pairwise(cuts)]
         self._helpers = max(self._helpers, len(tasks) - 1)
         return bind(_post_and_work, self._board, tasks[0], tasks[1:])
 

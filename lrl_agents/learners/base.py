@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents._support.state import State
 from lrl_agents.errors import InputError, number_in
@@ -48,6 +49,11 @@ class BoundLearner(ABC):
     """Goes up whenever a default step changes. A checkpoint resumes exactly only on its own."""
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
+
+    can_fail = True
+    """Whether an update may raise an error, though its utility is finite."""
+    team: ThreadTeam | None = None
+    """Set before `attach`, it may share in the update's work."""
 
     rebuild: Callable[[], "BoundLearner"]
     """Makes it afresh. Machine code points into its arrays, so a copy must be built anew."""

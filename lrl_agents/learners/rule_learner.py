@@ -50,7 +50,10 @@ class RuleLearner(BoundLearner):
         super().__init__(strategy_set, self._embedded(first))
         self.rebuild = partial(RuleLearner, strategy_set, rule, on_numpy)
 
-        self._arrays = {name: np.array(leaf) for name, leaf in leaves(self._form).items()}
+        # A large first state is taken over, since a copy would double its memory.
+        copy = True if self._set.dimension <= _SMALL_SET else None
+        self._arrays = {n: np.array(leaf, copy=copy) for n, leaf in leaves(self._form).items()}
+        self.can_fail = self._program is None or self._program.graph.can_fail
         orders = [each for each in rule.declared_orders(self._set) if each is not None]
         for name, array in self._arrays.items():
             fitting = (each for each in orders if array.shape[:1] == each.shape)
@@ -105,7 +108,8 @@ class RuleLearner(BoundLearner):
         if self._checked:
             self._before = {name: array.copy() for name, array in self._arrays.items()}
         before = {_BEFORE + name: array for name, array in self._before.items()}
-        return self._program.bind(self._arrays | before | {_UTILITY: utility, _PLAYED: strategy})
+        arrays = self._arrays | before | {_UTILITY: utility, _PLAYED: strategy}
+        return self._program.bind(arrays, self.team)
 
     def _update_on_numpy(self) -> Floats:
         with rule_checks.needing_no_tree(self.rule, self._set):

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from lrl_agents._runtime import OK, Handle, Routine, bind, call, chain, kernel
+from lrl_agents._runtime.rules.walk import parts_for
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.base import Game
@@ -43,6 +44,8 @@ class Loop:
         team: ThreadTeam,
     ) -> None:
         self.strategies, self.utilities = game.new_profile(), game.new_profile()
+        for learner in learners:
+            learner.team = team
         vectors = zip(
             learners, game.split(self.strategies), game.split(self.utilities), strict=True
         )
@@ -54,7 +57,10 @@ class Loop:
         def turn(players: range) -> list[Routine]:
             records = [each.bind(self.strategies, self.utilities, players) for each in recorders]
             learning = [updates[player] for player in players if not learners[player].responds]
-            return [show(players), *records, team.share(learning)]
+            # Whole players make the better tasks, if they go round. Large ones come in parts.
+            in_parts = all(parts_for(len(learners[player].strategy)) for player in players)
+            together = chain if in_parts and len(learning) % team.threads else team.share
+            return [show(players), *records, together(learning)]
 
         alone = [range(player, player + 1) for player in game.players]
         responders = [seat for seat in alone if learners[seat.start].responds]

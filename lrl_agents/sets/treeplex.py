@@ -31,17 +31,18 @@ def _depths(parent_infoset: Ints) -> Ints:
     return depth[:-1]
 
 
-def _grouped(parents: Ints, widths: Ints, order: Ints | None) -> tuple[Ints, Ints]:
-    """The infosets by depth, then by width, then as in `order`. And where each group starts."""
+def _grouped(parents: Ints, widths: Ints, order: Ints | None) -> tuple[Ints, Ints, Ints]:
+    """The infosets by depth, then by width, then as in `order`.
+
+    With them come their places in `order`, and where each group starts.
+    """
     owner = np.repeat(np.arange(-1, len(widths), dtype=widths.dtype), np.append(1, widths))
     kinds = _depths(owner[parents]) * np.int64(widths.max(initial=0) + 1) + widths
     kinds = kinds.astype(np.min_scalar_type(kinds.max(initial=0)))  # Narrow keys sort by radix.
-    if order is None:
-        order = np.argsort(kinds, kind="stable")
-    else:
-        order = order[np.argsort(kinds[order], kind="stable")]
+    rank = np.argsort(kinds if order is None else kinds[order], kind="stable").astype(widths.dtype)
+    order = rank if order is None else order[rank]
     kinds = kinds[order]
-    return order, np.flatnonzero(np.append(len(kinds) > 0, kinds[1:] != kinds[:-1]))
+    return order, rank, np.flatnonzero(np.append(len(kinds) > 0, kinds[1:] != kinds[:-1]))
 
 
 class Treeplex(TreePasses):
@@ -70,7 +71,7 @@ class Treeplex(TreePasses):
         self.dimension = int(self.starts[-1])
         self._reordered = order is not None
         order = None if order is None else _checked_order(order, self.num_infosets)
-        order, firsts = _grouped(self.parents, self.widths, order)
+        order, rank, firsts = _grouped(self.parents, self.widths, order)
         counts = np.diff(firsts, append=self.num_infosets)
         group_widths = self.widths[order[firsts]]
         bases = starts_of(counts * group_widths, first=1)[:-1]
@@ -85,7 +86,7 @@ class Treeplex(TreePasses):
         parent[:-1] = self.declared_order[self.parents[order]]
         for indices in (self.parents, self.widths, self.declared_order, table, parent):
             frozen(indices)
-        self.groups = Groups(self.dimension, table, parent)
+        self.groups = Groups(self.dimension, table, parent, np.append(rank, index.type(0)))
         self.layout = passes.Layout(self.dimension, len(counts), table[1:].ravel(), parent[:-1])
 
     @classmethod

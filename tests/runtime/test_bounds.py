@@ -91,6 +91,9 @@ def play_everything():
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)
     agent.learner.observe_episode(3, 1.0)
 
+    large = lrl.Treeplex([0] * 5000, [2] * 5000)
+    numbers.append([large.best_value(rng.normal(size=large.dimension))])
+
     out, team = np.zeros(2), threads.ThreadTeam(2)
     shared = team.share([bind(fill, out, 1.0, at, at + 1) for at in (0, 1)])
     shared()  # Alone, since atomics that Python plays are not atomic.

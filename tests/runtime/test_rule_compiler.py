@@ -1,12 +1,18 @@
 """Random functions of the whole vocabulary, compiled, against the same source on NumPy."""
 
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents._runtime.rules import walk
 from lrl_agents._runtime.rules.program import CompiledFunction, Program
 from lrl_agents._runtime.rules.vocabulary import NumPy, at_root, running_on, when, while_loop
-from support import pure_strategies, random_treeplex
+from lrl_agents._runtime.threads import ThreadTeam
+from lrl_agents.learners.cfr import CFR, State
+from support import public_treeplex, pure_strategies, random_treeplex
 
 
 def two_sums(a, b, c):
@@ -27,7 +33,7 @@ def operations(tree):
     return [
         lambda a, b, x: a,
         lambda a, b, x: a * b - x,
-        lambda a, b, x: np.where((a > 0) & ~(b > x), a, np.minimum(b, x)),
+        lambda a, b, x: np.where((a > 0.01) & ~(b > x), a, np.minimum(b, x)),
         lambda a, b, x: a - (a @ b) / tree.dimension + b.max(),
         lambda a, b, x: a[order] + b[1],
         lambda a, b, x: tree.at_parent(a) - b,
@@ -36,18 +42,17 @@ def operations(tree):
         lambda a, b, x: tree.sequence_form(tree.softmax(a)) + b,
         lambda a, b, x: np.subtract(*tree.fold_up(two_sums, (a, b), b)),
         lambda a, b, x: tree.fold_down(lambda up, c: up / 2 + c * x - c.min(axis=0), x, a),
-        lambda a, b, x: when(x > 0, lambda c: tree.normalize(abs(c + b)), a),
+        lambda a, b, x: when(x > 0, lambda c: tree.normalize(abs(c + b) + 0.1), a),
         lambda a, b, x: while_loop(
             lambda s: s[0] < 2, lambda s: (s[0] + 1, s[2], s[1] * b), (0, a, b)
         )[1],
         lambda a, b, x: assigned(a, b),
+        lambda a, b, x: when(a[1] > 0, lambda s: (s[1] + s[2], s[0], s[3], -x), (a, b, x, x))[1],
+        lambda a, b, x: when(b[0] > 0, lambda c: when(c[1] > 0, tree.subtree_sums, c / 9), a + x),
     ]
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_random_functions_overwrite_their_state_correctly(seed):
-    rng = np.random.default_rng(seed)
-    tree = random_treeplex(rng, [4, 300][seed % 2], 5)
+def random_function(rng, tree, seed):
     choices = operations(tree)
     script = rng.integers(1000, size=(7, 4))
 
@@ -58,22 +63,87 @@ def test_random_functions_overwrite_their_state_correctly(seed):
             result = choices[operation % len(choices)](a, b, x)
             vectors.append(np.tanh(result) if squash % 2 else result)
             x = np.tanh(vectors[-1].sum()) if squash % 5 == 0 else x
-        return {"a": vectors[-1], "b": vectors[script[0, 1] % 11], "c": vectors[seed % 11], "x": x}
+        others = {"b": script[0, 1], "c": seed, "d": script[1, 1]}
+        return {"a": vectors[-1], "x": x} | {name: vectors[k % 11] for name, k in others.items()}
+
+    return function
+
+
+def some_tree(rng, kind):
+    if kind % 2:
+        return public_treeplex(rng, 30, [7, 37][kind // 2 % 2], 5)
+    return random_treeplex(rng, [4, 300][kind // 2 % 2], 5)
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_random_functions_overwrite_their_state_correctly(seed, monkeypatch):
+    if seed % 8 > 3:
+        monkeypatch.setattr(walk, "_LEAST_PART", 100)
+        monkeypatch.setattr(walk, "_TOP_SHARE", 0.1)
+    rng = np.random.default_rng(seed)
+    tree = some_tree(rng, seed)
+    function = random_function(rng, tree, seed)
 
     # Each array lies between two fences, which any stray write would change.
-    memory = rng.normal(size=(9, tree.dimension))
-    arrays = dict(zip("abcu", memory[1::2], strict=True)) | {"x": np.array(0.3)}
+    memory = rng.normal(size=(11, tree.dimension))
+    arrays = dict(zip("abcud", memory[1::2], strict=True)) | {"x": np.array(0.3)}
     expected, fences = {name: each.copy()[()] for name, each in arrays.items()}, memory[::2].copy()
-    step = Program(function, {name: each.shape for name, each in arrays.items()}, "abcx").bind(
-        arrays
-    )
+    program = Program(function, {name: arrays[name].shape for name in "abcux"}, "abcx")
+    step = program.bind(arrays, team := ThreadTeam(2))
     for _ in range(2):
-        step()
+        with team.at_work():
+            step()
         with running_on(NumPy()):
             expected |= function(expected)
         for name, array in arrays.items():
             assert array == pytest.approx(expected[name], rel=1e-7, abs=1e-9), name
     assert np.array_equal(memory[::2], fences)
+
+
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_each_game_of_a_batch_goes_its_own_way(seed):
+    rng = np.random.default_rng(seed)
+    tree = random_treeplex(rng, 4, 5)
+    function = random_function(rng, tree, seed)
+    arrays = {name: rng.normal(size=(tree.dimension, 4)) for name in "abcud"}
+    arrays["x"] = rng.normal(size=4)
+    with running_on(NumPy()):
+        games = [{name: each.T[game].copy() for name, each in arrays.items()} for game in range(4)]
+        expected = [function(game) for game in games]
+    Program(function, {n: arrays[n].shape[:-1] for n in "abcux"}, "abcx", games=4).bind(arrays)()
+    for name in "abcdx":
+        wanted = np.array([game[name] for game in expected])
+        assert pytest.approx(wanted, rel=1e-7, abs=1e-9) == arrays[name].T, name
+
+
+@pytest.mark.parametrize("kind", [1, 2, 3])
+def test_sums_up_the_tree_keep_their_order_however_it_is_cut(kind, monkeypatch):
+    monkeypatch.setattr(walk, "_LEAST_PART", 100)
+    monkeypatch.setattr(walk, "_TOP_SHARE", 0.1)
+    rng = np.random.default_rng(kind)
+    tree = some_tree(rng, kind)
+    assert tree.groups.walk.parts > 1
+    utility = rng.normal(size=tree.dimension)
+    best_values = partial(tree.fold_up, lambda values: (values.max(axis=0), values))
+    assert np.array_equal(CompiledFunction(best_values, utility)(utility), best_values(utility))
+
+
+def test_cfr_needs_no_working_vector_and_a_skipped_step_copies_none():
+    tree = public_treeplex(np.random.default_rng(0), 30, 100)
+    rule, shape = CFR(), (tree.dimension,)
+
+    def step(values):
+        state = rule.update(tree, State(values["t"], values["r"], values["b"]), values["u"])
+        state = when(state.rounds == 9, lambda s: s._replace(regret=s.regret / 2), state)
+        return dict(zip("trb", state, strict=True)) | {"x": rule.strategy(tree, state)}
+
+    program = Program(step, {"t": (), "r": shape, "b": shape, "u": shape}, "trb")
+    arrays = {name: np.zeros(shape) for name, shape in program.shapes.items()}
+    tracemalloc.start()
+    program.bind(arrays)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < arrays["u"].nbytes
 
 
 SPECIAL = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, 709.7, 710, -745, -800]

@@ -9,7 +9,7 @@ import math
 import struct
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +17,19 @@ from numpy.typing import NDArray
 from lrl_agents._runtime.machine_code import vector_lanes
 from lrl_agents._runtime.routine import Routine
 from lrl_agents._runtime.rules.vocabulary import Groups
+from lrl_agents._runtime.rules.walk import LEAST_RUN, MOST_LANES, parts_for, walk_of
 
 Word = int
 """An index into `Graph.words`."""
 Shape = tuple[int, ...]
 
-_MOST_LANES = 8
-# Shorter runs of adjacent entries are faster one entry at a time.
-_LEAST_RUN = 6
+
+class Style(NamedTuple):
+    """How sweeps go over a size or a tree."""
+
+    lanes: int
+    """How many entries they work on at once."""
+    in_parts: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +44,7 @@ class Node:
     | reduce     | A whole vector's sum, maximum or minimum          | How                |
     | over_rows  | The same, or the first, of each infoset's actions | How                |
     | entry      | One entry                                         | Its index's word   |
-    | is_entry   | Whether this is that entry                        | Its index's word   |
+    | is_root    | Whether this is entry 0                           |                    |
     | gather     | The entries at an array of indices                | Its address's word |
     | parent     | The parent's entry                                |                    |
     | below      | The sum of what the infosets below have sent up   |                    |
@@ -80,17 +85,18 @@ class Block:
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, games: int = 1) -> None:
+        self.games = games
+        """For how many games at once it computes. Above 1, that is each array's last axis."""
         self.blocks = [Block(-1)]
         self.words: list[int] = [0]  # The first is for the code's own address.
         self.shapes: dict[Word, Shape] = {}
-        self.lanes: dict[Word, int] = {}
-        """For each size and each tree, how many entries to work on at once."""
+        self.styles: dict[Word, Style] = {}
         self.binders: dict[Word, Callable[..., Routine]] = {}
         self.arrays: list[NDArray[Any]] = []
         """Those whose addresses are among the words."""
         self._sizes: dict[Shape, Word] = {}
-        self._trees: dict[int, Word] = {}
+        self._trees: dict[Groups, Word] = {}
         self._structure: list[Hashable] = []
         self._numbers: list[float] = []
 
@@ -112,11 +118,19 @@ class Graph:
     def structure(self) -> Hashable:
         """All that decides the machine code."""
         outputs = [(at, node.index) for each in self.blocks for at, node in each.outputs.items()]
-        return *self._structure, *outputs, len(self.words), *self.lanes.items()
+        return *self._structure, *outputs, len(self.words), self.games, *self.styles.items()
 
     def digest(self) -> str:
         """Changes with the function's operations or numbers, and is the same on every machine."""
         return hashlib.sha256(repr((self._structure, self._numbers)).encode()).hexdigest()[:12]
+
+    @property
+    def ops(self) -> set[str]:
+        return {node.op for block in self.blocks for node in block.nodes}
+
+    @property
+    def can_fail(self) -> bool:
+        return bool(self.ops & {"require", "call"})
 
     def word(self, value: int = 0) -> Word:
         self.words.append(value)
@@ -132,27 +146,30 @@ class Graph:
 
     def indices(self, indices: NDArray[Any]) -> Word:
         """Padded, since a group's last entries are read with a whole vector's worth."""
-        padded = np.zeros(len(indices) + _MOST_LANES, np.uint32)
+        padded = np.zeros(len(indices) + MOST_LANES, np.uint32)
         padded[: len(indices)] = indices
         return self.address(padded)
 
-    def _choose_lanes(self, word: Word, run: float) -> None:
-        self.lanes[word] = min(vector_lanes(), _MOST_LANES) if run >= _LEAST_RUN else 1
-
     def size(self, shape: Shape) -> Word | None:
+        """The first of three words: the number of entries, of parts, and of entries in a part."""
         if shape and shape not in self._sizes:
-            word = self._sizes[shape] = self.word(math.prod(shape))
+            count = math.prod(shape)
+            word = self._sizes[shape] = self.word(count)
             self.shapes[word] = shape
-            self._choose_lanes(word, self.words[word] / 4)
-            if not self.words[word]:  # Loops run at least once, so only a mask can skip all.
-                self.lanes[word] = _MOST_LANES
+            # The top is the few entries that are left over. There is at least one.
+            parts = parts_for(count) if self.games == 1 else 0
+            self.word(parts), self.word(parts and (count - 1) // parts // MOST_LANES * MOST_LANES)
+            lanes = vector_lanes() if count >= 4 * LEAST_RUN and self.games == 1 else 1
+            # Loops run at least once, so only a mask can skip all.
+            self.styles[word] = Style(lanes if count else MOST_LANES, parts > 0)
         return self._sizes.get(shape)
 
     def tree(self, groups: Groups) -> Word:
-        """The first of four words: the table, its rows, the parents, and the most actions."""
-        if id(groups.table) not in self._trees:
-            word = self._trees[id(groups.table)] = self.address(groups.table)
-            widths = groups.table[:, 2]
-            self.word(len(widths)), self.indices(groups.parent), self.word(int(widths.max()))
-            self._choose_lanes(word, groups.size / widths.sum())
-        return self._trees[id(groups.table)]
+        """The first of the words that hold the fields of its `Walk`."""
+        if groups not in self._trees:
+            walk = groups.walk
+            if self.games > 1:
+                walk = walk_of(groups.size, groups.table, groups.parent, groups.rank, 1)
+            words = [self.word(f) if isinstance(f, int) else self.address(f) for f in walk]
+            self._trees[groups], self.styles[words[0]] = words[0], Style(walk.lanes, walk.parts > 0)
+        return self._trees[groups]

@@ -1,6 +1,7 @@
 """Writes one LLVM function as text: loops, and arithmetic on `lanes` doubles at once.
 
 Every value is a double, or a vector of them. A condition is 0 or 1, which LLVM sees through.
+In a batch, each number is a *cell* with a double for each of `games`, and `lanes` stays 1.
 """
 
 import math
@@ -31,20 +32,32 @@ def _bits(value: float) -> int:
 class FunctionText:
     """The function `i64 @NAME(ptr %words)`. Each method adds code, and returns its value's name."""
 
-    def __init__(self) -> None:
+    def __init__(self, games: int = 1) -> None:
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._declared: dict[str, str] = {}
         self._count = 0
-        self.lanes = 1
+        self.games, self.lanes = games, 1
+        self.cell = self.of()
         self.active = "1"
         """How many of the lanes hold entries. The rest are never loaded or stored."""
         self._mask = ""
 
+    def _body(self, result: str) -> str:
+        return "\n".join(["nounwind {", *self._entry, *self._lines, f"ret {result}", "}\n"])
+
     def text(self) -> str:
-        body = "\n".join([*self._entry, *self._lines, "ret i64 0"])
         declared = "\n".join(self._declared.values())
-        return f"{declared}\ndefine i64 @NAME(ptr %words) nounwind {{\n{body}\n}}\n"
+        return f"{declared}\ndefine i64 @NAME(ptr %words) {self._body('i64 0')}"
+
+    @contextmanager
+    def function(self, parameters: str) -> Iterator[str]:
+        """Within this block, code goes into a new function that returns nothing."""
+        name, outside = f"@{self._name()}", (self._entry, self._lines)
+        self._entry, self._lines = [], []
+        yield name
+        self._declared[name] = f"define internal void {name}({parameters}) {self._body('void')}"
+        self._entry, self._lines = outside
 
     def _name(self) -> str:
         self._count += 1
@@ -74,11 +87,21 @@ class FunctionText:
             self.do(f"store {kind} {start}, ptr {name}")
         return name
 
-    def at(self, array: str, index: str | int, kind: str = "double") -> str:
-        return self.let(f"getelementptr {kind}, ptr {array}, i64 {index}")
+    def zeros(self) -> str:
+        """The address of a vector of them."""
+        kind = f"[{8 * self.games} x double]"
+        self._declared["zeros"] = f"@zeros = internal constant {kind} zeroinitializer, align 64"
+        return "@zeros"
 
-    def item(self, array: str, index: str | int, kind: str = "double") -> str:
-        return self.let(f"load {kind}, ptr {self.at(array, index, kind)}")
+    def at(self, array: str, index: str | int, kind: str = "") -> str:
+        return self.let(f"getelementptr {kind or self.cell}, ptr {array}, i64 {index}")
+
+    def item(self, array: str, index: str | int, kind: str = "") -> str:
+        align = "" if kind else ", align 8"
+        return self.let(f"load {kind or self.cell}, ptr {self.at(array, index, kind)}{align}")
+
+    def put(self, cell: str, address: str) -> None:
+        self.do(f"store {self.cell} {cell}, ptr {address}, align 8")
 
     def word(self, index: int, kind: str = "ptr") -> str:
         return self.let(
@@ -96,9 +119,9 @@ class FunctionText:
         self.do(f"br label %{name}.test\n{name}.done:")
 
     @contextmanager
-    def count_to(self, stop: str, step: int = 1) -> Iterator[str]:
-        """A loop from 0. It runs at least once."""
-        counter, name = self.variable("i64", "0"), self._name()
+    def count_to(self, stop: str, step: int = 1, start: str = "0") -> Iterator[str]:
+        """A loop. It runs at least once."""
+        counter, name = self.variable("i64", start), self._name()
         self.do(f"br label %{name}.body\n{name}.body:")
         yield (index := self.let(f"load i64, ptr {counter}"))
         following = self.let(f"add nsw i64 {index}, {step}")
@@ -134,15 +157,22 @@ class FunctionText:
 
     # Vectors
 
+    @property
+    def _width(self) -> int:
+        return self.lanes * self.games
+
     def of(self, kind: str = "double") -> str:
-        return kind if self.lanes == 1 else f"<{self.lanes} x {kind}>"
+        return kind if self._width == 1 else f"<{self._width} x {kind}>"
 
     @property
     def _suffix(self) -> str:
-        return "f64" if self.lanes == 1 else f"v{self.lanes}f64"
+        return "f64" if self._width == 1 else f"v{self._width}f64"
+
+    def in_each_lane(self, cell: str) -> str:
+        return cell if self.lanes == 1 else self.spread(cell)
 
     def spread(self, scalar: str, kind: str = "double") -> str:
-        if self.lanes == 1:
+        if self._width == 1:
             return scalar
         vector = self.of(kind)
         first = self.let(f"insertelement {vector} poison, {kind} {scalar}, i32 0")
@@ -151,7 +181,7 @@ class FunctionText:
 
     def compare_lane_numbers(self, relation: str, number: str) -> str:
         numbers = ", ".join(f"i64 {lane}" for lane in range(self.lanes))
-        numbers = "0" if self.lanes == 1 else f"<{numbers}>"
+        numbers = "zeroinitializer" if self.lanes == 1 else f"<{numbers}>"
         return self.let(f"icmp {relation} {self.of('i64')} {numbers}, {self.spread(number, 'i64')}")
 
     def limit_lanes(self, left: str) -> None:
@@ -178,7 +208,7 @@ class FunctionText:
     def gather(self, array: str, indices: str) -> str:
         """`array[indices[lane]]` in every lane, active or not."""
         items = [self.item(array, self.index(indices, lane)) for lane in range(self.lanes)]
-        vector = self.spread(items[0])
+        vector = self.in_each_lane(items[0])
         for lane, item in enumerate(items[1:], 1):
             vector = self.let(f"insertelement {self.of()} {vector}, double {item}, i32 {lane}")
         return vector
@@ -188,12 +218,27 @@ class FunctionText:
         return self.variable(self.of(), vector)
 
     def where_active(self, value: str, otherwise: str) -> str:
-        return self._select(self._mask, value, self.spread(otherwise))
+        return value if self.lanes == 1 else self._select(self._mask, value, self.spread(otherwise))
+
+    def where_bits(self, bits: str, yes: str, no: str) -> str:
+        """`bits` is an integer with one for each lane."""
+        if self.lanes == 1:
+            return self.choose(bits, yes, no)
+        return self._select(self.let(f"bitcast i{self.lanes} {bits} to {self.of('i1')}"), yes, no)
+
+    def choose(self, condition: str, yes: str, no: str, kind: str = "") -> str:
+        """By one condition for all lanes."""
+        kind = kind or self.of()
+        return self.let(f"select i1 {condition}, {kind} {yes}, {kind} {no}")
 
     # Arithmetic
 
     def holds(self, value: str) -> str:
         return self.let(f"fcmp une {self.of()} {value}, zeroinitializer")
+
+    def holds_for_any(self, cell: str) -> str:
+        bits = self.let(f"bitcast {self.of('i1')} {self.holds(cell)} to i{self.games}")
+        return self.let(f"icmp ne i{self.games} {bits}, 0")
 
     def as_number(self, condition: str) -> str:
         return self.let(f"uitofp {self.of('i1')} {condition} to {self.of()}")
@@ -225,14 +270,28 @@ class FunctionText:
             first_wins = self.let(f"fcmp {'ogt' if op == 'maximum' else 'olt'} {kind} {listed}")
             is_nan = self.let(f"fcmp uno {kind} {values[0]}, zeroinitializer")
             return self._select(is_nan, values[0], self._select(first_wins, *values))
-        if op in ("exp", "log") and self.lanes > 1:  # The C library takes one number at a time.
+        if op in ("exp", "log") and self._width > 1:  # The C library takes one number at a time.
             return (self._exp if op == "exp" else self._log)(*values)
-        arrays = [self.by_lane(value) for value in values]
-        with self.count_to(self.active) as lane:
-            items = [("double", self.item(array, lane)) for array in arrays]
-            result = self.call("double", "pow" if op == "power" else op, *items)
-            self.do(f"store double {result}, ptr {self.at(arrays[0], lane)}")
-        return self.load(arrays[0], masked=False)
+        return self._from_c("pow" if op == "power" else op, values)
+
+    def _from_c(self, function: str, values: Sequence[str]) -> str:
+        arrays, result = [self.by_lane(value) for value in values], self.variable(self.of())
+
+        def at_lane(lane: int | str) -> str:
+            items = [("double", self.item(array, lane, "double")) for array in arrays]
+            return self.call("double", function, *items)
+
+        count = self.active if self.lanes > 1 else str(self.games)
+        if self.games > 1:  # Games often agree, as on the round's number, and one call will do.
+            self.store(self.spread(at_lane(0)), result)
+            differ = "zeroinitializer"
+            for value, array in zip(values, arrays, strict=True):
+                first = self.spread(self.item(array, 0, "double"))
+                differ = self.compute("add", differ, self.compute("not_equal", value, first))
+            count = self.choose(self.holds_for_any(differ), count, "1", "i64")
+        with self.count_to(count) as lane:
+            self.do(f"store double {at_lane(lane)}, ptr {self.at(result, lane, 'double')}")
+        return self.load(result, masked=False)
 
     def _number(self, value: float) -> str:
         return self.spread(f"0x{_bits(value):016X}")

@@ -2,9 +2,11 @@
 
 An operation joins the earliest sweep in which its arguments are known. A value stays in registers
 unless a later sweep needs it, and new state overwrites the old as soon as nothing more reads that.
+What must be stored meanwhile goes into an array whose own value is dead, if there is one.
 """
 
-from collections import Counter
+import sys
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from lrl_agents._runtime.rules.graph import Graph, Node, Word
@@ -22,6 +24,18 @@ class Sweep:
     upward: bool | None = None
     nodes: list[Node] = field(default_factory=list)
     stores: list[tuple[Node, Word]] = field(default_factory=list)
+    sums: dict[Node, Word] = field(default_factory=dict)
+    """The array in which each `below` is added up."""
+
+
+@dataclass
+class _Vacancy:
+    """An array that can take a value from the step `start` on, until `stop` overwrites that."""
+
+    word: Word
+    size: Word | None
+    start: int = -1
+    stop: int = sys.maxsize
 
 
 class Memory:
@@ -33,6 +47,16 @@ class Memory:
         """For each, where its length is (None for 1), and a factor on that."""
         self.calls: dict[Word, list[Word]] = {}
         """The arrays of each routine that the graph calls."""
+        self.teams: dict[Word, tuple[Word, Word]] = {}
+
+    def drop(self, word: Word) -> None:
+        self.arrays[word - self._first] = None, 0
+
+    def team(self, parts: Word) -> tuple[Word, Word]:
+        """The array in which a sweep is posted, and the routine that runs it on so many parts."""
+        if parts not in self.teams:
+            self.teams[parts] = self.new(None, 3), self.new(None)
+        return self.teams[parts]
 
     def new(self, size: Word | None, factor: int = 1) -> Word:
         self.arrays.append((size, factor))
@@ -56,13 +80,20 @@ class Schedule:
         own = graph.blocks[block]
         self.outputs = {carried[at] if carried else at: node for at, node in own.outputs.items()}
         self.nodes = _needed(own.nodes, [*self.outputs.values()])
-        self._uses = Counter(arg for node in self.nodes for arg in node.args)
+        self._users: dict[Node, list[Node]] = defaultdict(list)
+        for node in self.nodes:
+            for arg in node.args:
+                self._users[arg].append(node)
+        self._vacancies: list[_Vacancy] = []
+        self._filled_at: dict[Word, int] = {}
+        """For the working array of each vector that a loop carries, the step that stores it."""
         self._given = carried or []
         self._last_read: dict[Word, int] = {}
         self._may_overwrite: set[Node] = set()
 
-    def plan(self, outer: list[Word | None]) -> "Schedule":
-        """`outer` has the array of each vector that a loop's body takes from outside."""
+    def plan(self, outer: list[Word | None], spare: list[_Vacancy]) -> "Schedule":
+        """A loop's body gets the array of each vector that it takes from outside, and spares."""
+        self._vacancies += spare
         for node in self.nodes:
             if node.op in ("read", "state", "carried", "outer"):
                 self._admit(node, outer)
@@ -86,8 +117,6 @@ class Schedule:
                 self.known_by[node] = max([0, *(self.known_by[arg] for arg in node.args)])
         self._store_outputs()
         self._keep_for_later_steps()
-        for loop, body in self.bodies.items():
-            body.plan([self.home.get(arg) for arg in loop.args[len(self.carried[loop]) :]])
         return self
 
     def _admit(self, node: Node, outer: list[Word | None]) -> None:
@@ -163,25 +192,27 @@ class Schedule:
     def _add_barrier(self, node: Node) -> None:
         count = len(self._graph.blocks[_place(node)].outputs if node.op == "loop" else node.args)
         words = self.carried[node] = []
+        for outer in node.args[count:]:
+            if outer.size is not None:
+                self._stored_by(outer)
         for own in node.args[:count]:
             source = own.args[0]
-            if node.op == "loop" and source in self._may_overwrite and self._uses[source] == 1:
+            others = [user for user in self._users[source] if user is not own]
+            is_dead = own.size is not None and all(user in self.known_by for user in others)
+            if node.op == "loop" and source in self._may_overwrite and is_dead:
                 words.append(self.home[source])
                 continue
             words.append(self._memory.new(own.size))
             if own.size is not None:
-                self._store(own, words[-1])
-        for outer in node.args[count:]:
-            if outer.size is not None:
-                self._stored_by(outer)
+                step = self._store(own, words[-1])
+                if node.op == "loop":
+                    self._filled_at[words[-1]] = step
         self.known_by[node] = len(self.steps)
         self.steps.append(node)
         for outer in node.args[count:]:
             self._read(outer, len(self.steps))
         self._last_read.update(dict.fromkeys(words, len(self.steps)))
-        if node.op == "loop":
-            self.bodies[node] = Schedule(self._graph, self._memory, _place(node), words)
-        else:
+        if node.op == "call":
             self._memory.calls[_place(node)] = words
 
     def _store_outputs(self) -> None:
@@ -190,29 +221,91 @@ class Schedule:
             for word, node in self.outputs.items()
             if node.size is not None and self.home.get(node.args[0]) != word
         }
+        # A failure must leave the results as they were. The state is spoiled anyway.
+        usable = {self.home[n] for n in self._may_overwrite} if self._graph.can_fail else {*changed}
+        carried = {
+            word: node
+            for word, node in changed.items()
+            if word in usable and self.home.get(node.args[0]) in self._filled_at
+        }
+        for word, node in changed.items():
+            if word not in carried:
+                self._compute(node)
+        for word, node in carried.items():
+            working = self.home[node.args[0]]
+            if self._last_read.get(word, 0) <= self._filled_at.get(working, -1):
+                self._move(working, word)
+                del changed[word]
         for node in changed.values():
             self._compute(node)
         for word, node in changed.items():
             index = self._store(node, word, self._last_read.get(word, 0))
+            if word in usable:
+                vacant = self._last_read.get(word, -1)
+                self._vacancies.append(_Vacancy(word, node.size, vacant, index))
             # Later steps may as well read the value from there.
             while node not in self.home and self.known_by[node] == index:
                 self.home[node] = word
                 node = node.args[0] if node.op == "same" else node
 
-    def _keep_for_later_steps(self) -> None:
-        wanted = [arg for node in self.nodes if node.op == "entry" for arg in node.args]
+    def _move(self, working: Word, word: Word) -> None:
+        """Let a carried vector live all along in the array that it ends in."""
+        self._memory.drop(working)
+        sweep = self.steps[self._filled_at.pop(working)]
+        assert isinstance(sweep, Sweep)
+        sweep.stores = [(node, word if at == working else at) for node, at in sweep.stores]
+        self.home |= {node: word for node, at in self.home.items() if at == working}
+        for words in self.carried.values():
+            words[:] = [word if at == working else at for at in words]
+
+    def _last_uses(self) -> dict[Node, int]:
+        """For each node that is read from memory, the first step that may overwrite it."""
+        uses = [(node.args[0], self.known_by[node]) for node in self.nodes if node.op == "entry"]
         for index, step in enumerate(self.steps):
             if isinstance(step, Node):
-                wanted += step.args[len(self.carried[step]) :]
+                uses += [(arg, index + 1) for arg in step.args[len(self.carried[step]) :]]
                 continue
-            used = [arg for node in step.nodes for arg in node.args if arg.op not in _DIRECTIONS]
-            used += [node for node, _ in step.stores]
-            wanted += [node for node in used if self.known_by[node] != index]
-            wanted += [node.args[1] for node in step.nodes if node.op == "fold_down"]
-        for node in wanted:
+            reads = [
+                (arg, index + (node.op in (*INDEXING, "fold_up")))
+                for node in step.nodes
+                for arg in node.args
+                if arg.op not in _DIRECTIONS
+            ]
+            reads += [(node, index + 1) for node, _ in step.stores]
+            uses += [(node, until) for node, until in reads if self.known_by[node] != index]
+            uses += [(node.args[1], index + 1) for node in step.nodes if node.op == "fold_down"]
+        return dict(sorted(uses, key=lambda use: use[1]))
+
+    def _borrow(self, size: Word | None, start: int, stop: int) -> Word:
+        fitting = [
+            v for v in self._vacancies if v.size == size and v.start <= start < stop <= v.stop
+        ]
+        if not fitting:
+            self._vacancies.append(_Vacancy(self._memory.new(size), size))
+        # The array that was used last is the likeliest to be in the cache.
+        vacancy = max(fitting or self._vacancies[-1:], key=lambda each: (each.start, -each.stop))
+        vacancy.start = stop
+        return vacancy.word
+
+    def _keep_for_later_steps(self) -> None:
+        wanted = defaultdict(list)
+        for node, until in self._last_uses().items():
             if node.size is not None and node not in self.home:
-                self.home[node] = self._memory.new(node.size)
-                self._store(node, self.home[node])
+                wanted[self.known_by[node]].append((node, until))
+        for index, step in enumerate(self.steps):
+            if isinstance(step, Sweep):
+                for node in step.nodes:
+                    if node.op == "below":  # It is written ahead of the entries at hand.
+                        step.sums[node] = self._borrow(node.size, index - 1, index)
+                for node, until in wanted[index]:
+                    self.home[node] = self._borrow(node.size, index, until)
+                    step.stores.append((node, self.home[node]))
+            elif step.op == "loop":
+                words = self.carried[step]
+                outer = [self.home.get(arg) for arg in step.args[len(words) :]]
+                idle = [v for v in self._vacancies if v.start <= index < v.stop]
+                body = self.bodies[step] = Schedule(self._graph, self._memory, _place(step), words)
+                body.plan(outer, [_Vacancy(each.word, each.size) for each in idle])
 
 
 def _place(node: Node) -> int:

@@ -24,8 +24,10 @@ def difference(before: Mapping[str, Value], after: Mapping[str, Value]) -> str |
 
 
 class Tracer:
-    def __init__(self) -> None:
-        self.graph = Graph()
+    def __init__(self, games: int = 1) -> None:
+        self.graph = Graph(games)
+        self._going: Value = None
+        """In a batch, which games are still in the loop that is being traced."""
         self._block = 0
         self._fold: Any = None
         self._tree: Word | None = None
@@ -61,7 +63,8 @@ class Tracer:
         if self._fold is not None:
             raise mistake("A fold's function can use only its own arguments, and numbers.")
         constant = np.array(value, dtype=np.float64, order="C")
-        return self.array(self.graph.address(constant), constant.shape, False).value
+        by_game = np.repeat(constant, self.graph.games) if self.graph.games > 1 else constant
+        return self.array(self.graph.address(by_game), constant.shape, False).value
 
     def _visible(self, node: Node, block: int) -> Node:
         if node.block == block:
@@ -178,7 +181,7 @@ class Tracer:
         return self._traced(self._per_infoset("parent", node.size, node))
 
     def _at_root(self, root: Node, rest: Node) -> Node:
-        is_root = self._add("is_entry", size=rest.size, detail=self.graph.word(0))
+        is_root = self._add("is_root", size=rest.size)
         return self._elementwise("where", [is_root, root, rest])
 
     def at_root(self, root: Value, rest: Value) -> Value:
@@ -192,17 +195,23 @@ class Tracer:
     def repeat(self, go: Value, body: Callable[[Any], tuple[Value, Any]], state: Any) -> Any:
         if np.ndim(go) or self._fold is not None:
             raise mistake("A loop's condition must be one number, outside any fold.")
-        before = leaves((go, state))
+        going = self._going
+        before = leaves((go if going is None else np.logical_and(going, go), state))
         carried = [self.own_node(value) for value in before.values()]
         outside, self._block = self._block, len(self.graph.blocks)
         self.graph.blocks.append(block := Block(outside))
         inputs = [self._add("carried", size=node.size, detail=k) for k, node in enumerate(carried)]
         inside = with_leaves((go, state), dict(zip(before, map(self._traced, inputs), strict=True)))
+        self._going = inside[0] if self.graph.games > 1 else None
         after = leaves(body(inside[1]))
         if problem := difference(before, after):
             raise mistake(f"The state must keep its form through a loop, but {problem}.")
-        block.outputs = {k: self.own_node(after[name]) for k, name in enumerate(before)}
-        number, self._block = self._block, outside
+        for k, name in enumerate(before):
+            node = self.node(after[name])
+            if self._going is not None and node is not inputs[k]:  # The other games wait.
+                node = self._elementwise("where", [inputs[0], node, inputs[k]])
+            block.outputs[k] = self._elementwise("same", [node])
+        number, self._block, self._going = self._block, outside, going
         results = self._results("loop", [*carried, *block.outer], len(carried), number)
         return with_leaves((go, state), dict(zip(before, results, strict=True)))[1]
 
@@ -212,4 +221,5 @@ class Tracer:
         return self._results("call", [*map(self.own_node, values)], len(values), handle)
 
     def require(self, holds: Value, status: int) -> None:
+        holds = holds if self._going is None else np.logical_or(self._going == 0, holds)
         self._add("require", self.node(holds), detail=self.graph.word(status))

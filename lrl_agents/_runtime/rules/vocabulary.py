@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
+from lrl_agents._runtime.machine_code import vector_lanes
 from lrl_agents._runtime.routine import NOT_CONVERGED, Routine, raise_status
+from lrl_agents._runtime.rules.walk import Walk, walk_of
 from lrl_agents._support.arrays import Ints
 
 Value = Any
@@ -16,7 +20,8 @@ Carried = TypeVar("Carried")
 Local = Callable[..., Any]
 
 
-class Groups(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Groups:
     """A tree's infosets, in groups of one depth and one number of actions, roots first.
 
     Action `a` of a group's `i`-th infoset is entry `base + a * count + i` of a vector, so that a
@@ -28,6 +33,12 @@ class Groups(NamedTuple):
     """A row for each group: `base`, `count`, `width` (its actions), and its start in `parent`."""
     parent: Ints
     """The parent entry of each infoset."""
+    rank: Ints
+    """Its place in one order of all the infosets, which every group follows."""
+
+    @cached_property
+    def walk(self) -> Walk:
+        return walk_of(self.size, self.table, self.parent, self.rank, vector_lanes())
 
     def blocks(self) -> list[tuple[slice, tuple[int, int], Ints]]:
         """For each group: its entries, their shape as a matrix, and its infosets' parents."""
