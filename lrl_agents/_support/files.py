@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -94,10 +94,13 @@ def sync_directory(directory: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, mark: str = "") -> Iterator[BinaryIO]:
+def replacing(
+    path: Path, mark: str = "", name: Callable[[], str] | None = None
+) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole and on disk.
 
-    Until then, its name holds the hexadecimal digits `mark`.
+    Until then, its name holds the hexadecimal digits `mark`. If its content is to name it,
+    `name()` is asked at the end.
     """
     partial = path.with_name(f".{path.name}.{(mark + uuid.uuid4().hex)[:32]}.partial")
     try:
@@ -106,6 +109,7 @@ def replacing(path: Path, mark: str = "") -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
             written = os.fstat(file.fileno())
+        path = path.with_name(name()) if name else path
         try:
             partial.replace(path)
         except OSError:

@@ -1,7 +1,11 @@
 """The arrays that a learner or a run needs in order to resume."""
 
 import io
-from collections.abc import Mapping
+import tempfile
+import weakref
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +15,29 @@ from lrl_agents._support.arrays import Array, Ints
 from lrl_agents.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
+_MOST_BYTES_SET_ASIDE = 2**27
+
+
+class OnDemand(Mapping[str, NDArray[Any]]):
+    """Arrays that are made at each request and not kept, so that one at a time is in memory."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], NDArray[Any]]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 class State:
@@ -28,30 +55,43 @@ class State:
         """Register all that `part` holds now, under `prefix`."""
         self._arrays.update({f"{prefix}.{name}": item for name, item in part._arrays.items()})
 
+    def _copy(self, name: str) -> NDArray[Any]:
+        array, order = self._arrays[name]
+        return array.copy() if isinstance(order, slice) else array[order]
+
+    def on_demand(self) -> OnDemand:
+        """A snapshot that is taken as it is read."""
+        return OnDemand({name: partial(self._copy, name) for name in self._arrays})
+
     def snapshot(self) -> dict[str, NDArray[Any]]:
-        return {name: array[order].copy() for name, (array, order) in self._arrays.items()}
+        return dict(self.on_demand())
+
+    def _fitting(self, name: str, saved: NDArray[Any]) -> NDArray[Any]:
+        array = self._arrays[name][0]
+        if saved.shape != array.shape or not np.can_cast(saved.dtype, array.dtype, "equiv"):
+            raise InputError(
+                f"The saved state does not fit: {name!r} is {saved.dtype}{saved.shape}, "
+                f"and should be {array.dtype}{array.shape}."
+            )
+        return saved
 
     def check(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         """Raise an error unless `snapshot` has just these arrays, with their shapes and types."""
         if different := sorted(snapshot.keys() ^ self._arrays.keys()):
             raise InputError(f"The saved state does not fit: it differs in {different[0]!r}.")
-        for name, (array, _) in self._arrays.items():
-            saved = snapshot[name]
-            if saved.shape != array.shape or not np.can_cast(saved.dtype, array.dtype, "equiv"):
-                raise InputError(
-                    f"The saved state does not fit: {name!r} is {saved.dtype}{saved.shape}, "
-                    f"and should be {array.dtype}{array.shape}."
-                )
+        for name in self._arrays:
+            self._fitting(name, snapshot[name])
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         """Overwrite every array in place, or none if `snapshot` does not fit."""
         self.check(snapshot)
-        for name, (array, order) in self._arrays.items():
-            array[order] = snapshot[name]
+        self.restore_known(snapshot)
 
     def restore_known(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
-        """`restore`, from another version: arrays that only one side has are passed over."""
-        self.restore({name: snapshot.get(name, own) for name, own in self.snapshot().items()})
+        """Overwrite the arrays that `snapshot` has too, one at a time."""
+        for name, (array, order) in self._arrays.items():
+            if name in snapshot:
+                array[order] = self._fitting(name, snapshot[name])
 
     def memory(self) -> "Memory":
         return Memory([array for array, _ in self._arrays.values()])
@@ -74,15 +114,34 @@ class Memory:
             array[...] = np.frombuffer(dump, array.dtype, array.size, at).reshape(array.shape)
             at += array.nbytes
 
+    def set_aside(self) -> Callable[[], None]:
+        """Returns a function that puts the present values back. Large ones wait in a file."""
+        if self.size <= _MOST_BYTES_SET_ASIDE:
+            return partial(self.load, self.dump())
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+
+        def put_back() -> None:
+            file.seek(0)
+            for view in self._views:
+                file.readinto(view)
+
+        weakref.finalize(put_back, file.close)
+        try:
+            file.writelines(self._views)
+            file.flush()
+        except OSError as error:
+            error.add_note(
+                f"A run this large needs {self.size / 1e9:.1f} GB in {tempfile.gettempdir()}, to "
+                "undo a round that fails. Set TMPDIR to choose another directory."
+            )
+            raise
+        return put_back
+
 
 def part_of(snapshot: Mapping[str, NDArray[Any]], prefix: str) -> dict[str, NDArray[Any]]:
     """The arrays under `prefix`, by the names that they had before `State.include`."""
     start = f"{prefix}."
-    return {
-        name.removeprefix(start): array
-        for name, array in snapshot.items()
-        if name.startswith(start)
-    }
+    return {name.removeprefix(start): snapshot[name] for name in snapshot if name.startswith(start)}
 
 
 def under(prefix: str, snapshot: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
@@ -94,6 +153,14 @@ def to_npz(arrays: Mapping[str, Any], compress: bool = False) -> bytes:
     buffer = io.BytesIO()
     (np.savez_compressed if compress else np.savez)(buffer, **arrays)
     return buffer.getvalue()
+
+
+def write_npz(arrays: Mapping[str, Any], file: Any) -> None:
+    """`np.savez`, which asks for one array at a time, and never seeks."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name in arrays:
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(arrays[name]), allow_pickle=False)
 
 
 def from_npz(data: bytes) -> dict[str, NDArray[Any]]:

@@ -9,6 +9,7 @@ from lrl_agents.cli.output import formatted, print_table, say
 from lrl_agents.games.cournot import Market
 from lrl_agents.games.routing import Routing
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.play.readable_policy import is_listed_unasked
 from lrl_agents.play.run import Run
 
 _MOST_FLOW_COLUMNS = 6
@@ -118,4 +119,5 @@ def print_policy(policy: TreeplexPolicy, everything: bool) -> None:
     ]
     print_table(["Player", "Infoset", "Action probabilities"], rows, most=None)
     if sum(sizes) > len(rows):
-        say(f"... and {sum(sizes) - len(rows):,} more infosets; --all prints them.")
+        how = "--all prints" if is_listed_unasked(policy.compiled) else "--policy FILE writes"
+        say(f"... and {sum(sizes) - len(rows):,} more infosets; {how} them.")

@@ -10,9 +10,11 @@ from lrl_agents.cli import options
 from lrl_agents.cli.output import formatted, print_json, print_table, say, tell
 from lrl_agents.cli.reports import print_policy, print_run
 from lrl_agents.cli.training import draw_beside
+from lrl_agents.errors import InputError
 from lrl_agents.experiments.plots.runs import write_report
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.routing import Routing
+from lrl_agents.play.readable_policy import is_listed_unasked
 from lrl_agents.play.run import Run
 from lrl_agents.play.saving import load_run
 from lrl_agents.storage.folder import open_folder
@@ -22,6 +24,10 @@ Current = Annotated[
 ]
 Elsewhere = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Draw the plot here, and not beside the run.")
+]
+PolicyFile = Annotated[
+    Path | None,
+    typer.Option("--policy", metavar="FILE", help="Write every infoset's strategies, as JSON."),
 ]
 
 
@@ -54,6 +60,9 @@ def _print(run: Run, current: bool, everything: bool) -> None:
 
 def _as_json(run: Run, current: bool) -> dict[str, object]:
     result = run.summary()
+    if not is_listed_unasked(run.game):
+        tell("The policy is too large to print. --policy FILE writes it.")
+        return result | {"policy": None}
     if isinstance(run.game, FiniteGame):
         return result | {
             "policy": (run.current_policy if current else run.average_policy)().table()
@@ -68,11 +77,16 @@ def show(
     current: Current = False,
     everything: options.Everything = False,
     out: Elsewhere = None,
+    policy: PolicyFile = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Print a saved run's results and strategy, and draw its plot. The run may still be going."""
     run = load_run(directory)
+    if everything and not is_listed_unasked(run.game):
+        raise InputError(f"{run.game.name} has too many infosets for --all. Use --policy FILE.")
+    if policy:
+        run.write_policy(policy, overwrite=overwrite)
     with open_folder(out, overwrite) if out else nullcontext() as folder:
         print_json(_as_json(run, current)) if json else _print(run, current, everything)
         if folder:

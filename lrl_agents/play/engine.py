@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from lrl_agents.play.standing import Standing, Sums
 
 SECONDS_PER_STRETCH = 0.05  # How long Ctrl-C, other threads and progress reports may have to wait.
 _SECONDS_PER_BACKUP = 1.0  # About the most play that undoing a failed round has to repeat.
+_BYTES_PER_BACKUP = 5e6  # A larger state is backed up less often, in proportion.
 # Below so many terms, in one round and in one call, threads cost more than they save.
 _THREADED_TERMS, _THREADED_CALL_TERMS = 100_000, 5_000_000
 
@@ -44,7 +45,7 @@ def just_these_trackers(
 class _Backup(NamedTuple):
     rounds: int
     seconds: float
-    dump: bytes
+    put_back: Callable[[], None]
 
 
 class Engine:
@@ -87,6 +88,7 @@ class Engine:
         self._backup: _Backup | None = None
         # A factory's learner may be steered from outside between rounds, which cannot be repeated.
         self._seconds_per_backup = _SECONDS_PER_BACKUP * all(seat.name for seat in seats)
+        self._seconds_per_backup *= max(1, self._memory.size / _BYTES_PER_BACKUP)
         self._standing: Standing | None = None
         self._stretch = 1
 
@@ -113,7 +115,7 @@ class Engine:
         marks.rows, marks.unmeasured, marks.latest, marks.due = saved["marks"]
         self.seconds, self.changes, self.stopped_by, self.lenient = saved["kept"]
 
-    def go_on_from(self, checkpoint: Arrays) -> None:
+    def go_on_from(self, checkpoint: Mapping[str, Any]) -> None:
         """Take up saved sums. One that the save lacks starts now, from zero."""
         self._sums.state().restore_known(checkpoint)
 
@@ -172,16 +174,18 @@ class Engine:
 
     def _play_compiled(self, done: int, count: int) -> None:
         """No signal cuts machine code short. And it repeats itself, so an old backup will do."""
-        backup = self._backup
-        if backup is None or self.seconds >= backup.seconds + self._seconds_per_backup:
-            backup = self._backup = _Backup(done, self.seconds, self._memory.dump())
+        if self._backup and self.seconds >= self._backup.seconds + self._seconds_per_backup:
+            self._backup = None  # Two are never held at once.
+        backup = self._backup = self._backup or _Backup(
+            done, self.seconds, self._memory.set_aside()
+        )
         try:
             self._loop.play(count)
         except Exception:
             with interrupt_deferred():
                 # The failed round may be in the ledger, or not yet.
                 whole = max(self.rounds - 1, done)
-                self._memory.load(backup.dump)
+                backup.put_back()
                 self._loop.play(whole - backup.rounds)
                 with suppress(Exception):
                     self._play_singly(whole, min(2, done + count - whole))

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents._support.specs import Spec, parse_agent
-from lrl_agents._support.state import Arrays, part_of
+from lrl_agents._support.state import OnDemand, part_of
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.learners.base import BoundLearner, treeplex_for
@@ -76,7 +77,9 @@ def _new_learner(game: Game, player: int, facts: Facts) -> BoundLearner:
     return learner
 
 
-def _resumed_seat(game: Game, player: int, facts: Facts, arrays: Arrays, strategy: Floats) -> Seat:
+def _resumed_seat(
+    game: Game, player: int, facts: Facts, checkpoint: Facts, strategy: Floats
+) -> Seat:
     if not facts["resumable"]:
         raise InputError(_PYTHON_CODE)
     learner = _new_learner(game, player, facts)
@@ -87,7 +90,7 @@ def _resumed_seat(game: Game, player: int, facts: Facts, arrays: Arrays, strateg
         learner.restart_from(strategy)
     else:
         try:
-            learner.state.restore(arrays)
+            learner.state.restore(part_of(checkpoint, f"seat{player}"))
         except InputError as error:
             raise InputError(f"{error} If you changed the rule, raise its `revision`.") from None
         learner.strategy[:] = strategy
@@ -120,17 +123,20 @@ def resumed_engine(archive: Archive, threads: int | None) -> Engine:
     game, checkpoint, seats = archive.game, archive.saved.checkpoint, []
     strategies = game.split(stored_profile(game, checkpoint["strategies"]))
     for player, facts in enumerate(archive.seat_facts()):
-        arrays = part_of(checkpoint, f"seat{player}")
         try:
-            seats.append(_resumed_seat(game, player, facts, arrays, strategies[player]))
+            seats.append(_resumed_seat(game, player, facts, checkpoint, strategies[player]))
         except InputError as error:
             raise InputError(
                 f"This run can be read but not resumed, because of {facts['label']}. {error}"
             ) from None
+    del strategies
     alternate = archive.saved.facts["alternate"]
     trackers = just_these_trackers(game, seats, archive.tracked, alternate)
     engine = Engine(game, seats, trackers, alternate, threads)
-    engine.go_on_from({name: array for name, array in checkpoint.items() if name != "strategies"})
+    sums = {
+        name: partial(checkpoint.__getitem__, name) for name in checkpoint if name != "strategies"
+    }
+    engine.go_on_from(OnDemand(sums))
     engine.marks.start_with(archive.history_rows())
     engine.seconds, engine.changes = archive.seconds, archive.changes + _changes(archive, seats)
     return engine

@@ -3,12 +3,14 @@
 import copy
 import logging
 import math
+import os
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from lrl_agents._support.files import PathLike
+from lrl_agents._support.files import PathLike, make_directory, replacing
 from lrl_agents._support.state import State
 from lrl_agents.errors import (
     InputError,
@@ -26,12 +28,12 @@ from lrl_agents.measures.history import mark_from, next_mark
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.checkpoints import checkpointing
 from lrl_agents.play.engine import SECONDS_PER_STRETCH, Engine, trackers_for
+from lrl_agents.play.readable_policy import readable_policy
 from lrl_agents.play.results import Results
 from lrl_agents.play.resuming import resumed_engine
 from lrl_agents.play.seats import AgentLike, Seat, Seating
 from lrl_agents.play.turns import between_rounds
-from lrl_agents.play.writing import as_saved, run_writer
-from lrl_agents.storage.saved_run import SavedRun
+from lrl_agents.play.writing import RunWriter, as_saved, run_writer
 
 logger = logging.getLogger(__name__)
 
@@ -130,17 +132,33 @@ class Run(Results):
             return False
 
     @between_rounds
-    def _saved(self) -> SavedRun:
-        saved = as_saved(self, self._source)
-        return replace(saved, facts=saved.facts | {"goal": self.goal and self.goal._asdict()})
+    def _save_with(self, writer: RunWriter) -> None:
+        with as_saved(self, self._source) as saved:
+            goal = self.goal and self.goal._asdict()
+            writer.save(replace(saved, facts=saved.facts | {"goal": goal}))
 
     def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
         """Write all that `load_run` needs, with the history as CSV and the policies as JSON.
 
         Without `overwrite`, the directory must be empty or hold an earlier save of this very run.
+        The policies of a game with over 500,000 infosets are left to `write_policy`.
         """
         with run_writer(self, directory, overwrite) as writer:
-            writer.save(self._saved())
+            self._save_with(writer)
+
+    def write_policy(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the file that a save of a smaller game has as `policy.json`, a line at a time."""
+        file = Path(path).expanduser().absolute()
+        if file.is_dir():
+            raise InputError(f"{file} is a directory. Name a file, such as {file / 'policy.json'}.")
+        if not flag("overwrite", overwrite) and os.path.lexists(file):
+            raise InputError(
+                f"{file} exists. Choose another name, or pass --overwrite "
+                "(overwrite=True in Python)."
+            )
+        make_directory(file.parent)
+        with replacing(file) as stream:
+            self._turns.take(lambda: stream.writelines(readable_policy(self, self.outcome)))
 
     def advance(
         self,
@@ -181,7 +199,7 @@ class Run(Results):
             seconds = number_in("checkpoint_every", checkpoint_every, 0, math.inf)
             with run_writer(self, out, overwrite) as writer:
                 self.goal = goal
-                with checkpointing(lambda: writer.save(self._saved()), seconds) as tick:
+                with checkpointing(lambda: self._save_with(writer), seconds) as tick:
                     self._play_to(engine, goal, [lambda run: tick(), *filter(None, [on_progress])])
         return self
 

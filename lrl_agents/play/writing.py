@@ -1,7 +1,6 @@
 """Writes a run to a directory: its record and checkpoint, and readable copies beside them."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.files import PathLike
-from lrl_agents._support.state import Arrays, under
-from lrl_agents._support.text import csv_bytes, json_bytes
+from lrl_agents._support.state import OnDemand, under
+from lrl_agents._support.text import csv_bytes
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.engine import Engine
+from lrl_agents.play.readable_policy import is_listed_unasked, readable_policy
 from lrl_agents.play.results import Results
 from lrl_agents.storage import run_files
 from lrl_agents.storage.folder import Folder, open_folder, require_empty
@@ -27,28 +27,36 @@ REPORT = "run report"
 """The job of the files that describe one round, and that the next save deletes."""
 
 
-def _record(run: Results) -> Arrays:
-    strategies: dict[str, Any] = {
-        "average": run.points("average"),
-        "current": run.points("current"),
-    }
-    policies = strategies
+def _record(run: Results) -> OnDemand:
+    strategies = {"average": partial(run.points, "average"), "current": partial(run.points, "current")}
+    policies: dict[str, Any] = strategies
     if isinstance(run.game, FiniteGame):
-        average, current = run.average_policy(), run.current_policy()
-        policies = {"average": average.behaviors, "current": current.behaviors}
-    profiles = under("strategies", strategies) | under("policy", policies)
-    order, joint = run.game.declared_order, run.joint_distribution
-    return (
-        {name: np.concatenate(profile)[order] for name, profile in profiles.items()}
-        | under("history", run.history)
-        | ({} if joint is None else {"joint_distribution": joint})
+        policies = {
+            "average": lambda: run.average_policy().behaviors,
+            "current": lambda: run.current_policy().behaviors,
+        }
+
+    def declared(parts: Callable[[], Sequence[Any]]) -> Any:
+        return np.concatenate(parts())[run.game.declared_order]
+
+    joint = run.joint_distribution
+    small = under("history", run.history) | ({} if joint is None else {"joint_distribution": joint})
+    return OnDemand(
+        {
+            f"{kind}.{name}": partial(declared, parts)
+            for kind, both in (("strategies", strategies), ("policy", policies))
+            for name, parts in both.items()
+        }
+        | {name: partial(np.asarray, array) for name, array in small.items()}
     )
 
 
-def as_saved(run: Results, source: Engine | Archive) -> SavedRun:
-    """The run as it stands, which must be between two rounds."""
+@contextmanager
+def as_saved(run: Results, source: Engine | Archive) -> Iterator[SavedRun]:
+    """The run as it stands. Its arrays are read on demand, so no round may be played meanwhile."""
     if isinstance(source, Archive):
-        return source.saved
+        yield source.saved
+        return
     lenient, source.lenient = source.lenient, True
     try:
         facts = {
@@ -57,22 +65,9 @@ def as_saved(run: Results, source: Engine | Archive) -> SavedRun:
             "tracked": run.tracked,
             "results": run.summary(),
         }
-        return SavedRun(facts, _record(run), source.state.snapshot())
+        yield SavedRun(facts, _record(run), source.state.on_demand())
     finally:
         source.lenient = lenient
-
-
-def _readable_policy(run: Results, outcome: object) -> bytes:
-    head = {"game": run.game.name, "fingerprint": run.game.fingerprint, "rounds": run.rounds}
-    if not isinstance(run.game, FiniteGame):
-        strategies = {"average": run.average_strategies(), "current": run.current_strategies()}
-        return json_bytes(head | strategies | {"outcome": outcome}, indent=2)
-    # A line for each infoset, so that it can be read, searched and compared.
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    fields = [f"{encode(key)}: {encode(value)}" for key, value in head.items()]
-    for name, policy in (("average", run.average_policy()), ("current", run.current_policy())):
-        fields.append(f'"{name}": [\n' + ",\n".join(map(encode, policy.table())) + "\n]")
-    return ("{\n" + ",\n".join(fields) + "\n}\n").encode(errors="backslashreplace")
 
 
 class RunWriter:
@@ -92,9 +87,11 @@ class RunWriter:
             saved.write(folder, self._packed, self._checksums.add)
             folder.remove(REPORT)  # Better missing than from another round.
             run_files.remove_unused(folder)
-            history = csv_bytes(frozen.history.rows())
-            policy = _readable_policy(frozen, saved.facts["results"]["outcome"])
-            folder.write(REPORT, {"history.csv": history, "policy.json": policy})
+            report = {"history.csv": csv_bytes(frozen.history.rows())}
+            if is_listed_unasked(self._game):
+                outcome = saved.facts["results"]["outcome"]
+                report["policy.json"] = b"".join(readable_policy(frozen, outcome))
+            folder.write(REPORT, report)
         except OSError as error:
             error.add_note(
                 f"Saving to {folder.path} failed; its last checkpoint, if any, is whole."

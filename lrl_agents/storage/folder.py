@@ -11,8 +11,9 @@ import logging
 import os
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from lrl_agents._support.files import (
     LOCK,
@@ -20,6 +21,7 @@ from lrl_agents._support.files import (
     is_partial,
     locked,
     make_directory,
+    replacing,
     write_file,
 )
 from lrl_agents._support.text import json_bytes
@@ -76,6 +78,10 @@ class Folder:
     def put(self, name: str, data: bytes) -> None:
         """Write a file whose place the caller knows to be free, or ours."""
         write_file(self.path / name, data, self._mark)
+
+    def putting(self, role: str, name: Callable[[], str]) -> AbstractContextManager[BinaryIO]:
+        """`put`, for a file that is written in pieces and named only then."""
+        return replacing(self.path / role, self._mark, name)
 
     def set_aside(self, name: str) -> None:
         """Free the name of a file that may be ours, without losing it in case it is not."""

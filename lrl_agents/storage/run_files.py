@@ -9,12 +9,16 @@ import hashlib
 import json
 import platform
 import re
+import zipfile
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import numpy as np
 
 from lrl_agents._support.files import PathLike, sync_directory
+from lrl_agents._support.state import OnDemand, from_npz, write_npz
 from lrl_agents._support.text import json_bytes, jsonable
 from lrl_agents.errors import InputError
 from lrl_agents.storage.folder import Folder
@@ -25,6 +29,7 @@ RECORD, STATE = "record.npz", "state.npz"
 is_data_file = re.compile(r"[\w-]+-[0-9a-f]{16}\.(npz|json)").fullmatch
 
 _DATA = "run data"
+_MOST_BYTES_READ_AT_ONCE = 2**26
 _PACKAGES = ("lrl-agents", "open_spiel", "numpy", "scipy", "numba", "llvmlite")
 
 
@@ -70,28 +75,52 @@ def read_manifest(directory: Path) -> dict[str, Any]:
     return manifest
 
 
-def _read_data(directory: Path, entry: Mapping[str, str]) -> bytes:
+def _on_demand(path: Path, file: BinaryIO) -> OnDemand:
+    """The file stays open, so its arrays outlast the next checkpoint."""
+    archive = np.lib.npyio.NpzFile(file, own_fid=True, allow_pickle=False)
+
+    def read(name: str) -> Any:
+        try:
+            return archive[name]
+        except (zipfile.BadZipFile, EOFError, ValueError):
+            raise _damaged(path, "was changed after the run was opened") from None
+
+    return OnDemand({name: functools.partial(read, name) for name in archive})
+
+
+def _read_data(directory: Path, role: str, entry: Mapping[str, str]) -> Any:
     path = directory / entry["name"]
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        raise _damaged(path, "is missing") from None
-    if hashlib.sha256(data).hexdigest() != entry["sha256"]:
-        raise _damaged(path, "is cut short or was changed")
-    return data
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(path.open("rb"))
+        except FileNotFoundError:
+            raise _damaged(path, "is missing") from None
+        if hashlib.file_digest(file, "sha256").hexdigest() != entry["sha256"]:
+            raise _damaged(path, "is cut short or was changed")
+        is_large = file.tell() > _MOST_BYTES_READ_AT_ONCE
+        file.seek(0)
+        if role not in (RECORD, STATE):
+            return file.read()
+        if not is_large:
+            return from_npz(file.read())
+        stack.pop_all()
+        return _on_demand(path, file)
 
 
 def read_files(
     directory: PathLike, only: Collection[str] | None = None
-) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The manifest and the checked data files. It takes no lock and writes nothing."""
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The manifest, the arrays of the record and the state, and the bytes of the other files.
+
+    All are checked. It takes no lock and writes nothing.
+    """
     path = Path(directory).expanduser()
     manifest = read_manifest(path)
     while True:
         try:
             entries = manifest["files"]
             roles = [role for role in entries if only is None or role in only]
-            return manifest, {role: _read_data(path, entries[role]) for role in roles}
+            return manifest, {role: _read_data(path, role, entries[role]) for role in roles}
         except InputError:
             # A run that is still going may have moved on to its next checkpoint.
             earlier, manifest = manifest, read_manifest(path)
@@ -123,28 +152,47 @@ def remove_unused(folder: Folder) -> None:
     folder.remove(_DATA, keep={entry["name"] for entry in entries.values()})
 
 
+class _Digesting:
+    """Passes on what is written, and keeps its digest."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.digest, self.flush = file, hashlib.sha256(), file.flush
+
+    def write(self, data: bytes) -> int:
+        self.digest.update(data)
+        return self._file.write(data)
+
+
 def write_files(
     folder: Folder,
     facts: Mapping[str, Any],
     files: Mapping[str, bytes],
+    archives: Mapping[str, Mapping[str, Any]],
     note_checksum: Callable[[str], object],
 ) -> None:
-    """Replace the save, or leave the last one whole.
+    """Replace the save, or leave the last one whole. `archives` are files given as their arrays.
 
-    `note_checksum` is called first, since a write that reports failure may have worked.
+    `note_checksum` is called beforehand, since a write that reports failure may have worked.
     """
     digests = {role: hashlib.sha256(data).hexdigest() for role, data in files.items()}
-    names = {role: role.replace(".", f"-{digest[:16]}.") for role, digest in digests.items()}
-    entries = {role: {"name": names[role], "sha256": digests[role]} for role in files}
-    manifest = {"format": FORMAT, "versions": versions(), **facts, "files": entries}
-    checksum = digest_of(manifest | {"checksum": None})
-    note_checksum(checksum)
+
+    def name(role: str) -> str:
+        return role.replace(".", f"-{digests[role][:16]}.")
+
     try:
-        folder.claim(_DATA, {names[role]: digests[role] for role in files})
+        with ExitStack() as unnamed:
+            for role, arrays in archives.items():
+                file = unnamed.enter_context(folder.putting(role, functools.partial(name, role)))
+                write_npz(arrays, written := _Digesting(file))
+                digests[role] = written.digest.hexdigest()
+            folder.claim(_DATA, {name(role): digest for role, digest in digests.items()})
         for role, data in files.items():
-            path = folder.path / names[role]
+            path = folder.path / name(role)
             if not path.exists() or path.read_bytes() != data:
                 folder.put(path.name, data)
+        entries = {role: {"name": name(role), "sha256": digest} for role, digest in digests.items()}
+        manifest = {"format": FORMAT, "versions": versions(), **facts, "files": entries}
+        note_checksum(checksum := digest_of(manifest | {"checksum": None}))
         sync_directory(folder.path)
         folder.put(MANIFEST, json_bytes(manifest | {"checksum": checksum}, indent=2))
     except OSError:

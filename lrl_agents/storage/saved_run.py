@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lrl_agents._support.files import PathLike
-from lrl_agents._support.state import Arrays, from_npz, part_of, to_npz
+from lrl_agents._support.state import Arrays, part_of
 from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.storage import format1
@@ -21,16 +21,19 @@ class SavedRun:
     """Vectors are in declared order. `docs/saving.md` lists the keys and the arrays."""
 
     facts: dict[str, Any]
-    record: Arrays
+    record: Mapping[str, Any]
     """The history, strategies and policies. Every later version reads these as they are."""
-    checkpoint: Arrays
+    checkpoint: Mapping[str, Any]
     """The ledger's, trackers' and learners' own arrays. Only resuming looks at them."""
 
     def write(
         self, folder: Folder, game: PackedGame, note_checksum: Callable[[str], object]
     ) -> None:
-        files = {**game.files, RECORD: to_npz(self.record), STATE: to_npz(self.checkpoint)}
-        write_files(folder, {"game": game.facts, **self.facts}, files, note_checksum)
+        facts, archives = (
+            {"game": game.facts, **self.facts},
+            {RECORD: self.record, STATE: self.checkpoint},
+        )
+        write_files(folder, facts, game.files, archives, note_checksum)
 
 
 def _game_of(packed: PackedGame, given: GameLike | None) -> Game:
@@ -46,9 +49,9 @@ def read_run(directory: PathLike, given: GameLike | None) -> tuple[Game, SavedRu
     manifest, files = read_files(directory)
     game = _game_of(PackedGame(manifest["game"], files), given)
     if manifest["format"] == 1:
-        manifest, record, checkpoint = format1.upgrade(manifest, from_npz(files[STATE]), game)
+        manifest, record, checkpoint = format1.upgrade(manifest, files[STATE], game)
     else:
-        record, checkpoint = from_npz(files[RECORD]), from_npz(files[STATE])
+        record, checkpoint = files[RECORD], files[STATE]
     facts = {key: manifest[key] for key in _FACTS}
     return game, SavedRun(facts, record, checkpoint), manifest["checksum"]
 
@@ -58,4 +61,4 @@ def read_policies(directory: PathLike) -> tuple[Mapping[str, Any], Arrays]:
     manifest, files = read_files(directory, [RECORD])
     if manifest["format"] == 1:
         manifest, files = read_files(directory, [RECORD, STATE])
-    return manifest, part_of(from_npz(files.get(RECORD) or files[STATE]), "policy")
+    return manifest, part_of(files.get(RECORD) or files[STATE], "policy")
