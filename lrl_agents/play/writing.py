@@ -28,7 +28,10 @@ REPORT = "run report"
 
 
 def _record(run: Results) -> OnDemand:
-    strategies = {"average": partial(run.points, "average"), "current": partial(run.points, "current")}
+    strategies = {
+        "average": partial(run.points, "average"),
+        "current": partial(run.points, "current"),
+    }
     policies: dict[str, Any] = strategies
     if isinstance(run.game, FiniteGame):
         policies = {
