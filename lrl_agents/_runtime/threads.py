@@ -24,7 +24,7 @@ from lrl_agents._support.machine import control_groups
 _MOST_TASKS = 64
 _GLANCES_BEFORE_A_NAP = 500_000
 # The board's counters only grow. Task `n` is in the slot `_SLOTS + n % _MOST_TASKS`.
-_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _BUSY, _SLOTS = range(7)
+_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _BUSY, _HELPED, _SLOTS = range(8)
 
 
 def available_cores() -> int:
@@ -54,13 +54,15 @@ def _add(board: Ints, counter: int, amount: int) -> None:
 
 
 @kernel
-def _take_task(board: Ints) -> bool:
+def _take_task(board: Ints, is_helper: bool) -> bool:
     """Run the next task that no one has taken. False if there is none."""
     number = load(board, _TAKEN)
     if number >= load(board, _POSTED):
         return False
     if replace(board, _TAKEN, number, number + 1):
         replace(board, _STATUS, OK, call(board[_SLOTS + number % _MOST_TASKS]))
+        if is_helper:
+            _add(board, _HELPED, 1)
         _add(board, _FINISHED, 1)
     return True
 
@@ -80,7 +82,7 @@ def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
     _add(board, _POSTED, count)
     replace(board, _STATUS, OK, call(own))
     while load(board, _FINISHED) < posted + count:
-        _take_task(board)
+        _take_task(board, False)
     board[_BUSY] = 0
     return load(board, _STATUS)
 
@@ -89,7 +91,7 @@ def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
 def _help(board: Ints, nap: Handle) -> None:
     glances = 0
     while not load(board, _DISMISSED):
-        glances = 0 if _take_task(board) else glances + 1
+        glances = 0 if _take_task(board, True) else glances + 1
         if glances > _GLANCES_BEFORE_A_NAP:  # Leave the core to others while there is no work.
             call(nap)
 
@@ -101,11 +103,19 @@ class ThreadTeam:
         self.threads, self._helpers = min(threads, _MOST_TASKS), 0
         self._board = np.zeros(_SLOTS + _MOST_TASKS, dtype=np.int64)
 
-    def share(self, routines: Sequence[Routine]) -> Routine:
+    @property
+    def helped(self) -> int:
+        """How many tasks other threads than the caller's have run."""
+        return int(self._board[_HELPED])
+
+    def share(self, routines: Sequence[Routine], divisible: bool = False) -> Routine:
         """A routine that runs these, which must write to separate memory, in any order.
 
         They go in one batch a thread, which tends to keep each one's data in one core's cache.
+        Those that are `divisible` can use the team themselves, and do unless they go round evenly.
         """
+        if divisible and len(routines) % self.threads:
+            return chain(routines)
         if min(self.threads, len(routines)) < 2 or not all(each.compiled for each in routines):
             return chain(routines)
         count = min(self.threads, len(routines))

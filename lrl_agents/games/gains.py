@@ -6,9 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lrl_agents._runtime import Handle, Routine, bind, call, chain, kernel
+from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.rules.walk import parts_for
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents._runtime.vectors import copy, dot
+from lrl_agents._runtime.vectors import dot
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.choices import Choices, measure_from_best, normalize
 from lrl_agents.sets.base import StrategySet
@@ -76,58 +77,40 @@ def account_for(game: Measurable, strategies: Floats, shown: Floats, players: ra
     return Account([find_payoffs, *steps], utilities, payoffs)
 
 
-@kernel
-def _gains(
-    offsets: Ints,
-    players: int,
-    find_best: Handle,
-    x: Floats,
-    u: Floats,
-    totals: Floats,
-    best: Floats,
-    linear: Floats,
-    out: Floats,
-) -> int:
-    copy(totals, u, 0, offsets[players])
-    status = call(find_best)
-    _pay(offsets, 0, players, x, u, linear)
-    for player in range(players):
-        gain = best[player] - linear[player]
-        out[player] = 0.0 if gain < 0.0 else gain
-    return status
-
-
 class GainMeter:
     """One game's routines for measuring, each bound when first used. Threads may share it."""
 
     def __init__(self, game: Measurable, team: ThreadTeam) -> None:
         self._game, self._team = game, team
         self._lock = threading.Lock()
-        self._strategies, self._totals = game.new_profile(), game.new_profile()
-        self._best, self._gains = np.zeros(game.num_players), np.zeros(game.num_players)
+        self._given = game.new_profile()
+        self._best, self._linear = np.zeros((2, game.num_players))
 
     @cached_property
     def _find_utilities(self) -> tuple[Routine, Floats]:
         game, utilities = self._game, self._game.new_profile()
-        tasks = game.bind_gradients(self._strategies, utilities, game.players)
+        tasks = game.bind_gradients(self._given, utilities, game.players)
         return self._team.share(tasks), utilities
+
+    def _bind_best(self, utilities: Floats) -> Routine:
+        sets, best, team = self._game.strategy_sets, self._best, self._team
+        pairs = enumerate(zip(sets, self._game.split(utilities), strict=True))
+        tasks = [each.bind_best_value(u, best[i : i + 1], team) for i, (each, u) in pairs]
+        return team.share(tasks, divisible=all(parts_for(each.dimension) for each in sets))
 
     @cached_property
     def _find_best(self) -> Routine:
-        pairs = enumerate(
-            zip(self._game.strategy_sets, self._game.split(self._totals), strict=True)
-        )
-        return chain([each.bind_best_value(u, self._best[i : i + 1]) for i, (each, u) in pairs])
+        return self._bind_best(self._given)
 
     @cached_property
     def _measure(self) -> tuple[Routine, Floats | None]:
-        game, x, shown = self._game, self._strategies, self._game.new_profile()
-        account, linear = account_for(game, x, shown, game.players), np.zeros(game.num_players)
-        vectors = x, account.utilities, self._totals, self._best, linear, self._gains
+        game, x, shown = self._game, self._given, self._game.new_profile()
+        account, linear = account_for(game, x, shown, game.players), self._linear
         steps = [
             game.bind_centered(x, shown, game.players, self._team),
             *account.steps,
-            bind(_gains, game.offsets, game.num_players, self._find_best, *vectors),
+            self._bind_best(account.utilities),
+            bind_linear_payoffs(game.offsets, game.players, x, account.utilities, linear),
         ]
         if account.payoffs is None:
             return chain(steps), linear if game.multilinear else None
@@ -139,14 +122,14 @@ class GainMeter:
         """The utility vectors, with any offset."""
         with self._lock:
             find, utilities = self._find_utilities
-            self._strategies[:] = strategies
+            self._given[:] = strategies
             find()
             return utilities.copy()
 
-    def best_values(self, utilities: Floats) -> Floats:
-        """Each player's largest `<utility, x>`, for a profile of utility vectors."""
+    def best_values(self, utilities: Floats, more: Floats | float = 0.0) -> Floats:
+        """Each player's largest `<utilities + more, x>`, for profiles of utility vectors."""
         with self._lock:
-            self._totals[:] = utilities
+            np.add(utilities, more, out=self._given)
             self._find_best()
             return self._best.copy()
 
@@ -154,6 +137,7 @@ class GainMeter:
         """The payoffs, where the game knows them, and the best-response gains."""
         with self._lock:
             measure, values = self._measure
-            self._strategies[:] = strategies
+            self._given[:] = strategies
             measure()
-            return None if values is None else values.copy(), self._gains.copy()
+            gains = np.maximum(self._best - self._linear, 0.0)
+            return None if values is None else values.copy(), gains

@@ -73,7 +73,7 @@ class Engine:
         self._team = ThreadTeam((threads or available_cores()) if large else 1)
         meter = GainMeter(game, self._team) if large else None
         self._late_power = late_power_of(self.learners, alternate)
-        ledger = Ledger(game, self.learners, self._late_power)
+        ledger = Ledger(game, self.learners, self._late_power, self._team)
         recorders: list[Recorder] = [ledger, *trackers.values()]
         self._loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
         self.compiled = self._loop.compiled
@@ -138,7 +138,10 @@ class Engine:
 
     def _new_sums(self) -> Sums:
         game, alternate = self.game, self._sums.alternate
-        strategies, ledger = game.new_profile(), Ledger(game, self.learners, self._late_power)
+        strategies, ledger = (
+            game.new_profile(),
+            Ledger(game, self.learners, self._late_power, self._team),
+        )
         ledger.bind(strategies, game.new_profile(), game.players)  # It finds out about payoffs.
         trackers = just_these_trackers(game, self.seats, self.tracked, alternate)
         return self._sums._replace(strategies=strategies, ledger=ledger, trackers=trackers)

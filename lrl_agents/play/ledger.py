@@ -2,22 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from lrl_agents._runtime import NOT_FINITE, OK, Routine, bind, chain, kernel
+from lrl_agents._runtime.rules.walk import parts_for
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import dot
-from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents._support.state import State
 from lrl_agents.games.base import Game
-from lrl_agents.games.gains import account_for
+from lrl_agents.games.gains import GainMeter, account_for
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.measures.weighting import Weighting, next_weight
 
 # Regret is a small difference of two sums that grow with the rounds. Adding up blocks of rounds
 # first keeps their rounding errors a thousand times smaller.
 _BLOCK = 1024
+_TILE = 1024  # So many entries of a strategy and a utility stay in the cache for all the sums.
 
 
 class _Sums(NamedTuple):
@@ -33,6 +37,9 @@ class _LateSums(NamedTuple):
     clock: Floats
     utility: Floats
     earned: Floats
+    fade: Floats
+    latest: Floats
+    """By player, this round's factor on the sums, and its weight."""
 
 
 class _Average(NamedTuple):
@@ -42,54 +49,99 @@ class _Average(NamedTuple):
     period: Ints
     weight: Floats
     strategy: Floats
+    latest: Floats
+
+
+class _Pieces(NamedTuple):
+    """Stretches of a profile that threads can share. Each lies within one player's part."""
+
+    firsts: Ints
+    """Each player's first piece."""
+    owner: Ints
+    starts: Ints
+    earning: Floats
+
+
+class _Books(NamedTuple):
+    pieces: _Pieces
+    sums: _Sums
+    late: _LateSums
+    averages: tuple[_Average, ...]
+
+
+def _pieces_of(offsets: Ints) -> _Pieces:
+    sizes = np.diff(offsets)
+    counts = np.array([parts_for(size) or 1 for size in sizes.tolist()])
+    firsts, owner = starts_of(counts), np.repeat(np.arange(len(sizes)), counts)
+    within = (np.arange(len(owner)) - firsts[owner]) * sizes[owner] // counts[owner]
+    starts = np.append(offsets[owner] + within, offsets[-1])
+    return _Pieces(firsts, owner, starts, np.zeros(len(owner)))
 
 
 @kernel
-def _record(
-    offsets: Ints, first: int, last: int, x: Floats, u: Floats, earning: Floats, sums: _Sums
-) -> int:
+def _weigh(first: int, last: int, books: _Books) -> None:
+    _, sums, late, averages = books
     for player in range(first, last):
-        earning[player] = dot(u, x, offsets[player], offsets[player + 1])
-        if not math.isfinite(earning[player] + sums.recent_earned[player] + sums.earned[player]):
-            return NOT_FINITE
-    for player in range(first, last):
-        start, stop = offsets[player], offsets[player + 1]
-        sums.rounds[player] += 1
-        sums.recent_earned[player] += earning[player]
+        rounds = sums.rounds[player] + 1
+        late.fade[player], late.latest[player] = next_weight(late.clock, player, late.power)
+        for index in range(len(averages)):
+            power, period, total, _, latest = averages[index]
+            counts = period[player] <= 1 or rounds % period[player] == 1
+            weight = float(rounds) ** power[player] if power[player] else 1.0
+            latest[player] = weight if counts else 0.0
+            total[player] += latest[player]
+
+
+@kernel
+def _add_tile(player: int, start: int, stop: int, x: Floats, u: Floats, books: _Books) -> None:
+    _, sums, late, averages = books
+    for s in range(start, stop):
+        sums.recent_utility[s] += u[s]
+    if (sums.rounds[player] + 1) % _BLOCK == 0:
         for s in range(start, stop):
-            sums.recent_utility[s] += u[s]
+            sums.utility[s] += sums.recent_utility[s]
+            sums.recent_utility[s] = 0.0
+    if late.power:  # It needs no blocks: as the weights vary, rounding errors do not line up.
+        fade, weight = late.fade[player], late.latest[player]
+        for s in range(start, stop):
+            late.utility[s] = fade * late.utility[s] + weight * u[s]
+    for index in range(len(averages)):
+        weight, total = averages[index].latest[player], averages[index].strategy
+        for s in range(start, stop if weight else start):
+            total[s] += weight * x[s]
+
+
+@kernel
+def _add_vectors(first: int, last: int, x: Floats, u: Floats, books: _Books) -> None:
+    pieces = books.pieces
+    for piece in range(first, last):
+        earning, start, end = 0.0, pieces.starts[piece], pieces.starts[piece + 1]
+        while start < end:
+            stop = min(start + _TILE, end)
+            earning += dot(u, x, start, stop)
+            _add_tile(pieces.owner[piece], start, stop, x, u, books)
+            start = stop
+        pieces.earning[piece] = earning
+
+
+@kernel
+def _close(first: int, last: int, books: _Books) -> int:
+    pieces, sums, late, _ = books
+    for player in range(first, last):
+        earning = 0.0
+        for piece in range(pieces.firsts[player], pieces.firsts[player + 1]):
+            earning += pieces.earning[piece]
+        sums.recent_earned[player] += earning
+        if not math.isfinite(sums.recent_earned[player] + sums.earned[player]):
+            return NOT_FINITE
+        sums.rounds[player] += 1
         if sums.rounds[player] % _BLOCK == 0:
             sums.earned[player] += sums.recent_earned[player]
             sums.recent_earned[player] = 0.0
-            for s in range(start, stop):
-                sums.utility[s] += sums.recent_utility[s]
-                sums.recent_utility[s] = 0.0
+        if late.power:
+            faded = late.fade[player] * late.earned[player]
+            late.earned[player] = faded + late.latest[player] * earning
     return OK
-
-
-@kernel
-def _record_late(
-    offsets: Ints, first: int, last: int, u: Floats, earning: Floats, sums: _LateSums
-) -> None:
-    """It needs no blocks: as the weights vary, rounding errors do not line up."""
-    for player in range(first, last):
-        fade, weight = next_weight(sums.clock, player, sums.power)
-        sums.earned[player] = fade * sums.earned[player] + weight * earning[player]
-        for s in range(offsets[player], offsets[player + 1]):
-            sums.utility[s] = fade * sums.utility[s] + weight * u[s]
-
-
-@kernel
-def _add_strategies(
-    offsets: Ints, first: int, last: int, rounds: Ints, x: Floats, average: _Average
-) -> None:
-    for player in range(first, last):
-        power, period = average.power[player], average.period[player]
-        if period <= 1 or rounds[player] % period == 1:
-            weight = float(rounds[player]) ** power if power else 1.0
-            average.weight[player] += weight
-            for s in range(offsets[player], offsets[player + 1]):
-                average.strategy[s] += weight * x[s]
 
 
 @kernel
@@ -104,6 +156,14 @@ def _add_payoffs(first: int, last: int, payoffs: Floats, totals: Floats, lost: F
     return OK
 
 
+@kernel
+def _divide(offsets: Ints, players: int, average: _Average, out: Floats) -> None:
+    for player in range(players):
+        weight = average.weight[player]
+        for s in range(offsets[player], offsets[player + 1]):
+            out[s] = average.strategy[s] / weight
+
+
 def late_power_of(learners: Sequence[BoundLearner], alternate: bool) -> int:
     """The players share one weighting of the rounds. It is 0 where equal weights stand alone."""
     return 0 if alternate else min(learner.late_power for learner in learners)
@@ -112,8 +172,10 @@ def late_power_of(learners: Sequence[BoundLearner], alternate: bool) -> int:
 class Ledger:
     """Sums over the rounds of each player's strategy, utility and payoff."""
 
-    def __init__(self, game: Game, learners: Sequence[BoundLearner], late_power: int) -> None:
-        self._game = game
+    def __init__(
+        self, game: Game, learners: Sequence[BoundLearner], late_power: int, team: ThreadTeam
+    ) -> None:
+        self._game, self._team = game, team
         self.state = State()
         self._sums = _Sums(
             rounds=self.state.keep("rounds", np.zeros(game.num_players, dtype=np.int64)),
@@ -123,10 +185,11 @@ class Ledger:
             recent_earned=self._by_player("recent_earned"),
         )
         self._weighting = Weighting(late_power, game.num_players, self.state)
-        self._late: _LateSums | None = None
+        late = np.zeros(0), np.zeros(0)
         if late_power:
-            sums = self._by_coordinate("late_utility"), self._by_player("late_earned")
-            self._late = _LateSums(late_power, self._weighting.clock, *sums)
+            late = self._by_coordinate("late_utility"), self._by_player("late_earned")
+        factors = np.zeros((2, game.num_players))
+        self._late = _LateSums(late_power, self._weighting.clock, *late, *factors)
         first = [learner.average_power for learner in learners]
         second = [learner.second_average_power or learner.average_power for learner in learners]
         periods = np.array([learner.average_period for learner in learners], dtype=np.int64)
@@ -136,6 +199,7 @@ class Ledger:
                 periods,
                 self._by_player(f"{name}weight"),
                 self._by_coordinate(f"{name}strategy"),
+                np.zeros(game.num_players),
             )
             for name, powers in [("", first), ("second_", second)][: 1 + (second != first)]
         ]
@@ -151,18 +215,17 @@ class Ledger:
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
         """A routine that enters the round for `players`."""
-        span, scratch = (players.start, players.stop), np.zeros(self._game.num_players)
-        seats = self._game.offsets, *span
+        span, pieces = (players.start, players.stop), _pieces_of(self._game.offsets)
+        books = _Books(pieces, self._sums, self._late, tuple(self._averages))
         account = account_for(self._game, strategies, utilities, players)
+        first, last = pieces.firsts[[*span]].tolist()
+        cuts = range(first, last + 1) if last - first > len(players) else (first, last)
+        vectors = strategies, account.utilities, books
         steps = [
             *account.steps,
-            bind(_record, *seats, strategies, account.utilities, scratch, self._sums),
-        ]
-        if self._late is not None:
-            steps.append(bind(_record_late, *seats, account.utilities, scratch, self._late))
-        steps += [
-            bind(_add_strategies, *seats, self._sums.rounds, strategies, average)
-            for average in self._averages
+            bind(_weigh, *span, books),
+            self._team.share([bind(_add_vectors, *each, *vectors) for each in pairwise(cuts)]),
+            bind(_close, *span, books),
         ]
         if account.payoffs is not None:
             self._has_payoffs = True
@@ -177,15 +240,14 @@ class Ledger:
     def _earned(self) -> Floats:
         return self._sums.earned + self._sums.recent_earned
 
-    def regret(self) -> Floats:
-        utility = self._sums.utility + self._sums.recent_utility
-        return self._game.meter.best_values(utility) - self._earned()
+    def regret(self, meter: GainMeter) -> Floats:
+        return meter.best_values(self._sums.recent_utility, self._sums.utility) - self._earned()
 
-    def mean_regrets(self, regret: Floats) -> dict[int, Floats]:
+    def mean_regrets(self, meter: GainMeter, regret: Floats) -> dict[int, Floats]:
         """By the power of the weights, from `regret()`. It needs at least one round."""
         means = {0: regret / self.rounds}
-        if (late := self._late) is not None:
-            late_regret = self._game.meter.best_values(late.utility) - late.earned
+        if (late := self._late).power:
+            late_regret = meter.best_values(late.utility) - late.earned
             means[late.power] = late_regret / self._weighting.mass(self.rounds)
         return means
 
@@ -196,5 +258,7 @@ class Ledger:
 
     def averages(self) -> list[tuple[Floats, Floats]]:
         """Each average kept: its powers by player, and its profile. It needs at least one round."""
-        sizes = self._game.offsets[1:] - self._game.offsets[:-1]
-        return [(each.power, each.strategy / each.weight.repeat(sizes)) for each in self._averages]
+        profiles = [self._game.new_profile() for _ in self._averages]
+        for each, profile in zip(self._averages, profiles, strict=True):
+            bind(_divide, self._game.offsets, len(each.weight), each, profile)()
+        return [(each.power, x) for each, x in zip(self._averages, profiles, strict=True)]

@@ -57,10 +57,8 @@ class Loop:
         def turn(players: range) -> list[Routine]:
             records = [each.bind(self.strategies, self.utilities, players) for each in recorders]
             learning = [updates[player] for player in players if not learners[player].responds]
-            # Whole players make the better tasks, if they go round. Large ones come in parts.
             in_parts = all(parts_for(len(learners[player].strategy)) for player in players)
-            together = chain if in_parts and len(learning) % team.threads else team.share
-            return [show(players), *records, together(learning)]
+            return [show(players), *records, team.share(learning, divisible=in_parts)]
 
         alone = [range(player, player + 1) for player in game.players]
         responders = [seat for seat in alone if learners[seat.start].responds]

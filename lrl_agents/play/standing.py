@@ -72,7 +72,7 @@ class Standing:
     def __init__(self, sums: Sums, seconds: float) -> None:
         self._sums, self._game = sums, sums.game
         self.rounds, self.seconds = sums.ledger.rounds, seconds
-        self._failed = False
+        self._meter, self._failed = sums.meter or sums.game.meter, False
 
     def result(self, name: str, lenient: bool) -> Any:
         """If `lenient`, what cannot be measured is None: a broken game must not cost the rest."""
@@ -92,7 +92,7 @@ class Standing:
 
     @cached_property
     def regret(self) -> Floats:
-        return self._sums.ledger.regret()
+        return self._sums.ledger.regret(self._meter)
 
     @property
     def mean_payoff(self) -> Floats | None:
@@ -126,7 +126,7 @@ class Standing:
     def _cce(self) -> _Gap:
         if not self._has_joint_play:
             return _Gap()
-        return _smallest_gap(self._sums.ledger.mean_regrets(self.regret))
+        return _smallest_gap(self._sums.ledger.mean_regrets(self._meter, self.regret))
 
     @cached_property
     def _ce(self) -> _Gap:
@@ -152,7 +152,7 @@ class Standing:
         return self._ce.power
 
     def _evaluate(self, profile: Floats) -> Evaluation:
-        return Evaluation(*(self._sums.meter or self._game.meter).values_and_gains(profile))
+        return Evaluation(*self._meter.values_and_gains(profile))
 
     def _averages(self) -> Sequence[tuple[Floats, Floats]]:
         if self.rounds:

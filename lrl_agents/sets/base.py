@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, callback
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, index_type, starts_of
 from lrl_agents.errors import InputError
 
@@ -76,7 +77,7 @@ class StrategySet(ABC):
         """A routine that writes the best response to `utility` into `out`."""
         return callback(lambda: out.__setitem__(..., self.best_response(utility)))
 
-    def bind_best_value(self, utility: Floats, out: Floats) -> Routine:
+    def bind_best_value(self, utility: Floats, out: Floats, team: ThreadTeam) -> Routine:
         """A routine that writes the largest `<utility, x>` into `out[0]`."""
         return callback(lambda: out.fill(utility @ self.best_response(utility)))
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, kernel
 from lrl_agents._runtime.rules.vocabulary import Value, in_place
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError
 from lrl_agents.sets.embedded import EmbeddedSet
@@ -140,7 +141,7 @@ class StandardBox(StandardSet):
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return bind(_proximal, self._box, model, np.zeros(self.dimension), lifted)
 
-    def bind_best_value(self, utility: Floats, out: Floats) -> Routine:
+    def bind_best_value(self, utility: Floats, out: Floats, team: ThreadTeam) -> Routine:
         return bind(_best_value, self._box, utility, out)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import copy, dot
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen
 from lrl_agents.sets.base import StrategySet
@@ -76,6 +77,8 @@ class EmbeddedSet(StrategySet):
         respond = self._standard.bind_best_response(pulled, point)
         return chain([self.bind_pull(utility, pulled), respond, self.bind_push(point, out)])
 
-    def bind_best_value(self, utility: Floats, out: Floats) -> Routine:
+    def bind_best_value(self, utility: Floats, out: Floats, team: ThreadTeam) -> Routine:
         pulled = np.zeros(self._standard.dimension)
-        return chain([self.bind_pull(utility, pulled), self._standard.bind_best_value(pulled, out)])
+        return chain(
+            [self.bind_pull(utility, pulled), self._standard.bind_best_value(pulled, out, team)]
+        )

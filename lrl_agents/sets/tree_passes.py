@@ -8,6 +8,7 @@ import numpy as np
 from lrl_agents._runtime import Routine
 from lrl_agents._runtime.rules import vocabulary
 from lrl_agents._runtime.rules.vocabulary import Groups, Value
+from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats
 from lrl_agents.sets.standard import StandardSet, compiled_on_arrays
 
@@ -128,5 +129,5 @@ class TreePasses(StandardSet):
     def bind_best_response(self, utility: Floats, out: Floats) -> Routine:
         return self.compiled(TreePasses.best_response, 1).bind(out, utility)
 
-    def bind_best_value(self, utility: Floats, out: Floats) -> Routine:
-        return self.compiled(TreePasses.best_value, 1).bind(out.reshape(()), utility)
+    def bind_best_value(self, utility: Floats, out: Floats, team: ThreadTeam) -> Routine:
+        return self.compiled(TreePasses.best_value, 1).bind(out.reshape(()), utility, team=team)

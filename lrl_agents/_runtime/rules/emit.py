@@ -53,7 +53,7 @@ class _BlockWriter:
         if node in home:
             return code.load(code.word(home[node]))
         if node.op == "entry":
-            return code.item(code.word(home[node.args[0]]), code.word(detail, "i64"))
+            return code.item(code.word(home[node.args[0]]), detail and code.word(detail, "i64"))
         values = [self.scalars[arg] for arg in node.args]
         if node.op == "require":
             fails = code.holds_for_any(code.compute("logical_not", *values))

@@ -43,7 +43,7 @@ class Node:
     | state      | An array that the function may overwrite          | Its address's word |
     | reduce     | A whole vector's sum, maximum or minimum          | How                |
     | over_rows  | The same, or the first, of each infoset's actions | How                |
-    | entry      | One entry                                         | Its index's word   |
+    | entry      | One entry                                         | 0, or index's word |
     | is_root    | Whether this is entry 0                           |                    |
     | gather     | The entries at an array of indices                | Its address's word |
     | parent     | The parent's entry                                |                    |

@@ -26,6 +26,8 @@ class Sweep:
     stores: list[tuple[Node, Word]] = field(default_factory=list)
     sums: dict[Node, Word] = field(default_factory=dict)
     """The array in which each `below` is added up."""
+    only_at_root: set[Node] = field(default_factory=set)
+    """Those of the stored nodes of which nothing but entry 0 is read."""
 
 
 @dataclass
@@ -258,9 +260,9 @@ class Schedule:
         for words in self.carried.values():
             words[:] = [word if at == working else at for at in words]
 
-    def _last_uses(self) -> dict[Node, int]:
-        """For each node that is read from memory, the first step that may overwrite it."""
-        uses = [(node.args[0], self.known_by[node]) for node in self.nodes if node.op == "entry"]
+    def _later_reads(self) -> list[tuple[Node, int]]:
+        """The vectors read from memory, each with the first step that may overwrite it."""
+        uses = []
         for index, step in enumerate(self.steps):
             if isinstance(step, Node):
                 uses += [(arg, index + 1) for arg in step.args[len(self.carried[step]) :]]
@@ -274,7 +276,7 @@ class Schedule:
             reads += [(node, index + 1) for node, _ in step.stores]
             uses += [(node, until) for node, until in reads if self.known_by[node] != index]
             uses += [(node.args[1], index + 1) for node in step.nodes if node.op == "fold_down"]
-        return dict(sorted(uses, key=lambda use: use[1]))
+        return uses
 
     def _borrow(self, size: Word | None, start: int, stop: int) -> Word:
         fitting = [
@@ -288,8 +290,11 @@ class Schedule:
         return vacancy.word
 
     def _keep_for_later_steps(self) -> None:
-        wanted = defaultdict(list)
-        for node, until in self._last_uses().items():
+        wanted, reads = defaultdict(list), self._later_reads()
+        entries = [node for node in self.nodes if node.op == "entry"]
+        whole = {node for node, _ in reads} | {node.args[0] for node in entries if node.detail}
+        reads += [(node.args[0], self.known_by[node]) for node in entries]
+        for node, until in dict(sorted(reads, key=lambda read: read[1])).items():
             if node.size is not None and node not in self.home:
                 wanted[self.known_by[node]].append((node, until))
         for index, step in enumerate(self.steps):
@@ -300,6 +305,7 @@ class Schedule:
                 for node, until in wanted[index]:
                     self.home[node] = self._borrow(node.size, index, until)
                     step.stores.append((node, self.home[node]))
+                    step.only_at_root |= {node} - whole
             elif step.op == "loop":
                 words = self.carried[step]
                 outer = [self.home.get(arg) for arg in step.args[len(words) :]]

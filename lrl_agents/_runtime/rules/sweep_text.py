@@ -156,7 +156,7 @@ class SweepWriter:
         return self._sweep.sums[below], self._home[below.args[0]] if below.args else None
 
     def _write_phases(self, first: str, stride: str, width: int | str) -> None:
-        code, self._width = self._code, width
+        code, self._may_be_root = self._code, width == 1 or self._lanes == 1
         self._aside_arrays = {
             node: self._walk.own_room(word)
             if isinstance(width, str)
@@ -177,6 +177,8 @@ class SweepWriter:
                 else:
                     self._values[node] = self._compute(node)
         stores = [(node, word) for at, node, word in self._stores if at == phase]
+        if not self._may_be_root:
+            stores = [(node, word) for node, word in stores if node not in self._sweep.only_at_root]
         if not (in_loop or stores):
             return
         by_infoset = [node for node in in_loop if node.op == "over_rows"]
@@ -233,7 +235,7 @@ class SweepWriter:
             indices = code.at(code.word(detail_of(node)), self._at, "i32")
             return code.gather(code.word(self._home[node.args[0]]), indices)
         if node.op == "is_root":
-            if self._width in _COMMON_WIDTHS[1:]:
+            if not self._may_be_root:
                 return "zeroinitializer"
             return code.as_number(
                 code.compare_lane_numbers("eq", code.let(f"sub i64 0, {self._at}"))

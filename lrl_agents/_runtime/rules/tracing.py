@@ -108,7 +108,9 @@ class Tracer:
     def take(self, value: Traced, positions: Any) -> Traced:
         graph, node = self.graph, self.node(value)
         if np.ndim(positions) == 0:
-            return self._traced(self._add("entry", node, detail=graph.word(int(positions))))
+            return self._traced(
+                self._add("entry", node, detail=int(positions) and graph.word(int(positions)))
+            )
         size, where = graph.size(positions.shape), graph.indices(positions.ravel())
         return self._traced(self._add("gather", node, size=size, detail=where))
 
