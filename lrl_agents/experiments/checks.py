@@ -1,6 +1,5 @@
 """Conformance checks for a user's own set, game and learner. Each raises on the first fault."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,6 @@ from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
-from lrl_agents.learners.base import Learner
-from lrl_agents.learners.python_learner import as_bound
 from lrl_agents.learners.registry import make_learner
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.oracle_set import as_set
@@ -145,7 +142,7 @@ def check_game(game: GameLike, *, trials: int = 20, seed: int = 0) -> None:
 
 
 def check_learner(
-    factory: Callable[[StrategySet], Any] | str,
+    factory: Any,
     strategy_set: Any = None,
     *,
     rounds: int = 2000,
@@ -162,11 +159,7 @@ def check_learner(
     mean = unit * rng.uniform(-1, 1, checked.dimension)
     best, idle = mean @ checked.best_response(mean), mean @ checked.center()
     for noise in (0.0, 0.5):
-        made = make_learner(factory, checked) if isinstance(factory, str) else factory(checked)
-        _require(
-            isinstance(made, Learner), "A learner needs next_strategy() and observe_utility(u)."
-        )
-        learner, earned = as_bound(checked, made), []
+        learner, earned = make_learner(factory, checked), []
         for _ in range(rounds):
             earned.append(mean @ checked.checked("The strategy", learner.next_strategy()))
             learner.observe_utility(mean + noise * unit * rng.uniform(-1, 1, len(mean)))

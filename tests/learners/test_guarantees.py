@@ -42,14 +42,19 @@ def test_proposition_3_and_theorem_2(name):
     assert lifted_regret == pytest.approx(max(run.regret[0], 0), abs=1e-9)
 
 
-@pytest.mark.parametrize("name", GAMES)
+def small_tree():
+    """Two moves in a row for each player: small enough for the bound to matter in a short run."""
+    payoffs = np.random.default_rng(0).uniform(-1, 1, (2, 5, 5))
+    return lrl.sequence_form_game([lrl.Treeplex([0, 1], [2, 2])] * 2, tuple(payoffs))
+
+
+@pytest.mark.parametrize("name", [*GAMES[:4], "cournot(firms=3)", "a small tree"])
 def test_theorems_3_and_4_and_a_quiet_safeguard(name):
-    bites = name not in ("kuhn_poker", "braess")  # Their bounds would need far longer runs.
-    run = lrl.train(game(name), THEORY, 2_000_000 if bites else 50_000, track=["path_length"])
-    if bites:
-        idle = lrl.train(game(name), "uniform", 1).regret.max() * run.rounds
-        assert idle > game(name).constants().regret_bound(run.rounds)
-    constants, history = game(name).constants(), run.history
+    compiled = small_tree() if name == "a small tree" else game(name)
+    run = lrl.train(compiled, THEORY, 2_000_000, track=["path_length"])
+    constants, history = compiled.constants(), run.history
+    idle = lrl.train(compiled, "uniform", 1).regret.max() * run.rounds
+    assert idle > constants.regret_bound(run.rounds), "A learner that stood still must fail."
     assert (history["regret"].max(axis=1) <= constants.regret_bound(history["rounds"])).all()
     assert (
         history["path_length"].sum(axis=1) <= constants.path_length_bound(history["rounds"])
