@@ -57,8 +57,8 @@ def main() -> None:
         "matrices": matrices.main,
         "large": large_games.main,
         "sweeps": lambda: report("a sweep on two workers, beside one", "", sweeps.measure(), 1.7),
-        "regret": quality.regret,
-        "exploitability": quality.exploitability,
+        "quality": quality.in_rounds,
+        "race": quality.in_seconds,
         "episodes": episodes.main,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

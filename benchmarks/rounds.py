@@ -8,6 +8,7 @@ import lrl_agents as lrl
 from benchmarks.common import (
     LEDUC3,
     ROUND_GAMES,
+    best_of,
     duration,
     looped,
     report,
@@ -23,6 +24,7 @@ TARGETS = {
     "cfr+": dict(zip(ROUND_GAMES, [5, 10, 40, 30, 10, 200], strict=True)),
     "lrl-oftrl": dict(zip(ROUND_GAMES, [3, 5, 20, 15, 4, 200], strict=True)),
 }
+FIRST_ROUNDS = 300
 load = cache(lrl.load_game)
 
 
@@ -30,6 +32,10 @@ def round_seconds(game, agents, rounds: int, threads: int = 1, repeats: int = 3)
     """The best of `repeats` runs, through `advance` with its history, after a warm-up."""
     runs = (lrl.train(load(game), agents, rounds // 3, threads=threads) for _ in range(repeats))
     return min(seconds(partial(run.advance, rounds)) for run in runs) / rounds
+
+
+def _from_round_one(game, agent: str) -> None:
+    lrl.train(game, agent, FIRST_ROUNDS, threads=1).summary()
 
 
 @cache
@@ -54,6 +60,12 @@ def beside_peers(peers: Peers) -> None:
                 report(job, f"{duration(ours)}; no peer")
             if (game, agent) == ("leduc_poker", "lrl-oftrl"):
                 report(job, "beside OpenSpiel", openspiel_round(game) / ours, 100)
+    if theirs := peers.figures("noregret", "liars_dice"):
+        for agent, target in (("cfr+", 25), ("lrl-oftrl", 10)):
+            ours = best_of(5, partial(_from_round_one, load("liars_dice"), agent))
+            figure = f"{duration(ours)}; noregret {duration(FIRST_ROUNDS * theirs['round'])}"
+            job = f"liars_dice: the first {FIRST_ROUNDS} rounds of {agent}"
+            report(job, figure, FIRST_ROUNDS * theirs["round"] / ours, target)
     ours = round_seconds("random_normal_form", "bm-oftrl", 100_000)
     figure = f"{duration(ours)}; beside OpenSpiel on Kuhn"
     report("3×3 game: bm-oftrl", figure, openspiel_round("kuhn_poker") / ours, 10)
