@@ -25,7 +25,13 @@ from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.games.sparse import SparsePayoffs
-from lrl_agents.interop.openspiel.recipes import game_of_recipe, view_to_send
+from lrl_agents.interop.openspiel.built.game import BuiltGame
+from lrl_agents.interop.openspiel.recipes import (
+    built_again,
+    game_of_recipe,
+    is_recipe_of,
+    view_to_send,
+)
 from lrl_agents.interop.openspiel.tensor_games import tensor_view
 from lrl_agents.interop.openspiel.view import OpenSpielView
 from lrl_agents.sets.treeplex import Treeplex
@@ -43,7 +49,9 @@ class PackedGame(NamedTuple):
     @property
     def is_whole(self) -> bool:
         """False for a game made of Python code."""
-        return _ARRAYS in self.files or "builder" in (self.facts["recipe"] or ())
+        return _ARRAYS in self.files or bool(
+            {"builder", "openspiel"} & {*(self.facts["recipe"] or ())}
+        )
 
 
 def pack_game(game: Game) -> PackedGame:
@@ -56,8 +64,10 @@ def pack_game(game: Game) -> PackedGame:
     if game.is_code:
         return PackedGame(facts | {"sketch": game.sketch}, {})
     # A recipe is the only way to get a subclass back.
-    if not isinstance(game, SequenceFormGame) or (
-        "builder" in (game.recipe or ()) and type(game) is not SequenceFormGame
+    if (
+        not isinstance(game, SequenceFormGame)
+        or isinstance(game, BuiltGame)
+        or ("builder" in (game.recipe or ()) and type(game) is not SequenceFormGame)
     ):
         return PackedGame(facts, {})
     kind = next(name for name, each in _OPERATORS.items() if isinstance(game.operator, each))
@@ -65,6 +75,8 @@ def pack_game(game: Game) -> PackedGame:
     facts |= {"operator": kind, "is_matrix": game.is_matrix, **own_facts}
     for player, tree in enumerate(game.treeplexes):
         arrays = {**arrays, f"parents.{player}": tree.parents, f"widths.{player}": tree.widths}
+        if (order := tree.stored_infosets()) is not None:
+            arrays = {**arrays, f"order.{player}": order}
     labels = [
         {"infosets": list(each.infosets), "actions": [*map(each.actions, range(tree.num_infosets))]}
         for each, tree in zip(game.labels, game.treeplexes, strict=True)
@@ -84,7 +96,9 @@ def _different_game(facts: Mapping[str, Any], game: Game) -> InputError:
 
 def require_same_game(facts: Mapping[str, Any], game: Game) -> Game:
     """`game`, if it is the one that `facts` describe."""
-    if not game.is_code:
+    if isinstance(game, BuiltGame) and not game.has_table:  # A walk gave it another fingerprint.
+        same = is_recipe_of(facts["recipe"], game)
+    elif not game.is_code:
         same = game.fingerprint == facts["fingerprint"]
     elif "sketch" in facts:
         same = sketches_agree(facts["sketch"], game.sketch)
@@ -166,8 +180,13 @@ def unpack_game(packed: PackedGame) -> Game:
         raise InputError(f"{facts['name']} is Python code, which is not saved. {_PASS_THE_GAME}")
     if _ARRAYS not in files:
         return _from_source(facts)
+    if built := built_again(facts["recipe"], facts["fingerprint"]):
+        return built
     arrays, names = from_npz(files[_ARRAYS]), json.loads(files[_LABELS])
-    trees = [Treeplex(arrays[f"parents.{i}"], arrays[f"widths.{i}"]) for i in range(len(names))]
+    trees = [
+        Treeplex(arrays[f"parents.{i}"], arrays[f"widths.{i}"], arrays.get(f"order.{i}"))
+        for i in range(len(names))
+    ]
     if "operator" in facts:
         if facts["operator"] not in _OPERATORS:
             raise unknown_name("kind of payoffs", facts["operator"], _OPERATORS)
@@ -194,5 +213,5 @@ def _reduce(game: Game) -> Any:
     return (unpack_game, (packed,), view_to_send(game)) if packed.is_whole else game.__reduce__()
 
 
-for _kind in (SequenceFormGame, Polymatrix, LinearCournot, Routing, LimitPoker):
+for _kind in (SequenceFormGame, BuiltGame, Polymatrix, LinearCournot, Routing, LimitPoker):
     copyreg.pickle(_kind, _reduce)

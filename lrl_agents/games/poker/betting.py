@@ -53,16 +53,25 @@ def _next_player(folded: Sequence[bool], player: int) -> int:
 
 
 class Betting:
-    """`decisions` and `ends` are those of one board. No one can pay more than `most_paid`."""
+    """`decisions` and `ends` are those of one board. No one can pay more than `most_paid`.
+    Each street starts with the player `first`.
+    """
 
     def __init__(
-        self, players: int, ante: float, streets: int, raises: Raises, most_paid: float = np.inf
+        self,
+        players: int,
+        ante: float,
+        streets: int,
+        raises: Raises,
+        most_paid: float = np.inf,
+        first: int = 0,
     ) -> None:
         self.decisions: list[Spot] = []
         self.ends: list[Spot] = []
         self._streets, self._raises, self._most_paid = streets, raises, most_paid
+        self._first = first
         antes, in_play = (ante,) * players, (False,) * players
-        stack, moves = [Spot(0, 0, antes, in_play, players, 0, 0, ((),), (0,) * players)], 1
+        stack, moves = [Spot(0, first, antes, in_play, players, 0, 0, ((),), (0,) * players)], 1
         while stack:
             spot = stack.pop()
             if not spot.waiting:
@@ -98,9 +107,9 @@ class Betting:
         left = folded.count(False)
         waiting = waiting - 1 if left > 1 else 0
         if not waiting and left > 1 and street + 1 < self._streets and max(paid) < self._most_paid:
-            street, player, waiting, bets, last_raise = street + 1, -1, left, 0, 0
+            street, waiting, bets, last_raise = street + 1, left, 0, 0
             history = (*history, ())
-        player = _next_player(folded, player)
+        player = _next_player(folded, player if history[-1] else self._first - 1)
         return Spot(street, player, paid, folded, waiting, bets, last_raise, history, moves)
 
     def decision(self, node: int) -> tuple[Spot, int | None]:
@@ -129,10 +138,14 @@ class Betting:
     def name_actions(self, node: int) -> Sequence[str]:
         return self.decision(node)[0].actions
 
+    def decision_numbers(self, boards: int) -> Ints:
+        """For each node of a tree with so many boards, its number in `decisions`."""
+        return np.concatenate((self._early, np.tile(self._late, boards)))
+
     def tree(self, hands: Sequence[Sequence[Ints]]) -> PublicTree:
         """`hands[0]` are the hands on the first street, and the rest those on each board."""
         boards = len(hands) - 1
-        index = np.concatenate((self._early, np.tile(self._late, boards)))
+        index = self.decision_numbers(boards)
         deal = np.repeat(np.arange(boards + 1), [len(self._early), *[len(self._late)] * boards])
         player, after = np.array([(e.player, e.moves[e.player]) for e in self.decisions])[index].T
         return PublicTree(hands, player, deal, self._widths[index], self.moves_on(after, deal - 1))

@@ -35,6 +35,7 @@ class LimitPoker(PublicTreeGame):
         bet_sizes: Sequence[float],
         most_bets: int,
         merged: bool = True,
+        first_player: int = 0,
     ) -> None:
         streets = len(bet_sizes)
         if ranks * suits < (needed := players + streets - 1):
@@ -51,7 +52,7 @@ class LimitPoker(PublicTreeGame):
             bet = {"raise" if spot.bets else "bet": max(spot.paid) + bet_sizes[spot.street]}
             return bet if spot.bets < most_bets else {}
 
-        self.betting = Betting(players, 1, streets, raises)
+        self.betting = Betting(players, 1, streets, raises, first=first_player)
         require_memory(name, self.betting.moves(boards) * kinds * BYTES_PER_SEQUENCE)
         self._cards = np.arange(kinds)
         deals = [None, *range(boards)]
@@ -71,9 +72,9 @@ class LimitPoker(PublicTreeGame):
     def _chance(self, board: int | None, players: int) -> float:
         """Of the board, and of one way to deal the other cards."""
         deck = self._copies * len(self._cards)
-        if board is None:
-            return 1 / math.perm(deck, players)
-        return self._copies / math.perm(deck, players + 1)
+        # Card by card, so that it is rounded just as in a walk of the game's tree.
+        chance = math.prod(1 / (deck - dealt) for dealt in range(players + (board is not None)))
+        return chance if board is None else self._copies * chance
 
     def _strength(self, board: int | None) -> Ints:
         ranks = self._cards // self._kinds_per_rank

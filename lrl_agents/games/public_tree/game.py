@@ -22,7 +22,7 @@ def require_memory(name: str, size: int) -> None:
         )
 
 
-class _Names(Sequence[str]):
+class Names(Sequence[str]):
     def __init__(self, count: int, name: Callable[[int], str]) -> None:
         self._numbers, self._name = range(count), name
 
@@ -58,7 +58,7 @@ class PublicTreeGame(SequenceFormGame):
             return name_actions(tree.locate(player, number)[0])
 
         labels = [
-            Labels(_Names(own.num_infosets, partial(infoset, player)), partial(actions, player))
+            Labels(Names(own.num_infosets, partial(infoset, player)), partial(actions, player))
             for player, own in enumerate(tree.treeplexes)
         ]
         super().__init__(name, operator, labels, player_names, openspiel)

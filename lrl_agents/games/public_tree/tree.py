@@ -66,7 +66,7 @@ class PublicTree:
         first = self._first_sequence[nodes] + moves - self.first_move[nodes]
         return np.where(moves > 0, first, 0) + self.width[nodes] * places
 
-    def _treeplex(self, player: int) -> Treeplex:
+    def _parents(self, player: int) -> Ints:
         own = self.nodes[player]
         parents = np.empty(self.size[own].sum(), dtype=np.int64)
         deals = np.column_stack((self.deal[own], self.deal_of(self.after[own])))
@@ -75,7 +75,11 @@ class PublicTree:
             parents[self.first_infoset[nodes] + np.arange(len(hands))] = self.sequences(
                 self.after[nodes], self.places(hands, player, before)
             )
-        return Treeplex(parents, np.repeat(self.width[own], self.size[own]))
+        return parents
+
+    def _treeplex(self, player: int) -> Treeplex:
+        own = self.nodes[player]
+        return Treeplex(self._parents(player), np.repeat(self.width[own], self.size[own]))
 
     @cached_property
     def treeplexes(self) -> list[Treeplex]:

@@ -12,6 +12,7 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.finite import Labels
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.openspiel.audit import Audit
+from lrl_agents.interop.openspiel.built.catalog import built_game
 from lrl_agents.interop.openspiel.cache import entry_path, read_entry, write_entry
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
 from lrl_agents.interop.openspiel.moves import Chance
@@ -112,7 +113,7 @@ def walked_game(
 def read_openspiel(
     game: Any, *, add_recall: bool, max_nodes: int | None, threads: int | None = None
 ) -> SequenceFormGame:
-    compiled = walked_game(game, add_recall, max_nodes, threads)
+    compiled = built_game(game, max_nodes) or walked_game(game, add_recall, max_nodes, threads)
     kind = game.get_type()
     compiled.is_matrix = kind.information == kind.Information.ONE_SHOT and all(
         tree.num_infosets == 1 for tree in compiled.treeplexes

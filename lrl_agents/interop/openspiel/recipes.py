@@ -11,10 +11,11 @@ from typing import Any
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.games.sequence_form import SequenceFormGame
+from lrl_agents.interop.openspiel.built.catalog import BUILT_NAMES, built_game
 from lrl_agents.interop.openspiel.copying import is_python
 from lrl_agents.interop.openspiel.failures import GameCode
 from lrl_agents.interop.openspiel.moves import Chance
-from lrl_agents.interop.openspiel.names import build_game, openspiel_game
+from lrl_agents.interop.openspiel.names import build_game, identity, openspiel_game
 from lrl_agents.interop.openspiel.reader import assemble, checked_walk, read_openspiel
 from lrl_agents.interop.openspiel.strings import decimals, parse, with_decimals
 
@@ -72,6 +73,28 @@ def game_of_recipe(recipe: Mapping[str, Any], fingerprint: str) -> SequenceFormG
     tries = min(_MOST_GUESSES, 2 + _TERMS_TO_SPEND // (1 + as_written.work))
     readings = _format_1_readings(text, tries, add_recall, max_nodes)
     return next((each for each in readings if each.fingerprint == fingerprint), as_written)
+
+
+def is_recipe_of(recipe: Mapping[str, Any] | None, game: SequenceFormGame) -> bool:
+    """Whether it has the name and parameters of this game, which was built from its rules."""
+    text = (recipe or {}).get("openspiel", "")
+    return text.partition("(")[0] in BUILT_NAMES and (
+        identity(openspiel_game(text)) == identity(game.openspiel.game)
+    )
+
+
+def built_again(recipe: Mapping[str, Any] | None, fingerprint: str) -> SequenceFormGame | None:
+    """For a game that was walked when it was saved, and is now built from its rules.
+
+    Vectors from the save are then stored like those from `load_game`.
+    """
+    text = (recipe or {}).get("openspiel", "")
+    if recipe and text.partition("(")[0] in BUILT_NAMES:
+        with suppress(InputError):  # A save opens without its source.
+            if (game := built_game(openspiel_game(text), None)) and game.fingerprint == fingerprint:
+                game.recipe = dict(recipe)
+                return game
+    return None
 
 
 def view_to_send(game: Game) -> dict[str, Any] | None:
