@@ -77,6 +77,7 @@ def play_everything():
         (lrl.ConvexGame([lrl.Simplex(3)], lambda player, x: 1e9 - x[0] * [1, 2, 3]), ["cfr"]),
         ("kuhn_poker(players=3)", on_any_set),
         ("kuhn(ranks=9)", ["cfr"]),
+        ("liars_dice(dice_sides=2)", ["cfr"]),
         ("kuhn(players=3)", ["cfr"]),
         ("random_polymatrix(players=4,neighbors=2)", ["cfr"]),
         ("cournot(firms=3)", on_any_set),

@@ -142,8 +142,8 @@ def test_moving_takes_only_our_files_and_is_remembered(walks, cli, tmp_path, mon
 
 
 def test_a_loaded_game_does_not_depend_on_its_entry(walks):
-    expected = lrl.load_game("leduc_poker").fingerprint
-    cached = lrl.load_game("leduc_poker")
+    expected = lrl.load_game("kuhn_poker").fingerprint
+    cached = lrl.load_game("kuhn_poker")
     list_cache()[0].path.write_bytes(b"")
     assert (len(walks), cached.fingerprint) == (1, expected)
 
