@@ -5,6 +5,7 @@ import tempfile
 import weakref
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from lrl_agents.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
 _MOST_BYTES_SET_ASIDE = 2**27
+_MOST_BYTES_WRITTEN_IN_TURN = 2**22
 
 
 class OnDemand(Mapping[str, NDArray[Any]]):
@@ -156,11 +158,25 @@ def to_npz(arrays: Mapping[str, Any], compress: bool = False) -> bytes:
 
 
 def write_npz(arrays: Mapping[str, Any], file: Any) -> None:
-    """`np.savez`, which asks for one array at a time, and never seeks."""
-    with zipfile.ZipFile(file, "w") as archive:
+    """`np.savez`, which never seeks, and asks for each array while it writes the one before."""
+
+    def write(name: str, array: NDArray[Any]) -> None:
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, array, allow_pickle=False)
+
+    with zipfile.ZipFile(file, "w") as archive, ThreadPoolExecutor(1) as writer:
+        writing = None
         for name in arrays:
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(arrays[name]), allow_pickle=False)
+            array = np.asarray(arrays[name])
+            if writing:
+                writing.result()
+            if array.nbytes > _MOST_BYTES_WRITTEN_IN_TURN:
+                writing = writer.submit(write, name, array)
+            else:
+                write(name, array)
+            del array
+        if writing:
+            writing.result()
 
 
 def from_npz(data: bytes) -> dict[str, NDArray[Any]]:

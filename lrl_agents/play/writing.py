@@ -1,19 +1,19 @@
 """Writes a run to a directory: its record and checkpoint, and readable copies beside them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from lrl_agents._support.arrays import Floats
 from lrl_agents._support.files import PathLike
 from lrl_agents._support.state import OnDemand, under
 from lrl_agents._support.text import csv_bytes
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
-from lrl_agents.games.finite import FiniteGame
+from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.engine import Engine
 from lrl_agents.play.readable_policy import is_listed_unasked, readable_policy
@@ -27,29 +27,29 @@ REPORT = "run report"
 """The job of the files that describe one round, and that the next save deletes."""
 
 
-def _record(run: Results) -> OnDemand:
-    strategies = {
-        "average": partial(run.points, "average"),
-        "current": partial(run.points, "current"),
-    }
-    policies: dict[str, Any] = strategies
-    if isinstance(run.game, FiniteGame):
+def _record(run: Results, engine: Engine) -> OnDemand:
+    game = run.game
+
+    def declared(result: str) -> Floats:
+        return engine.result(result)[game.declared_order]
+
+    def average_behaviors() -> Floats:
+        profile = engine.result("average")
+        for tree, own in zip(finite(game, "A policy").treeplexes, game.split(profile), strict=True):
+            own[:] = tree.to_behavior(own)
+        return profile[game.declared_order]
+
+    strategies = policies = {name: partial(declared, name) for name in ("average", "current")}
+    if isinstance(game, FiniteGame):
         policies = {
-            "average": lambda: run.average_policy().behaviors,
-            "current": lambda: run.current_policy().behaviors,
+            "average": partial(average_behaviors),
+            "current": partial(declared, "behaviors"),
         }
-
-    def declared(parts: Callable[[], Sequence[Any]]) -> Any:
-        return np.concatenate(parts())[run.game.declared_order]
-
     joint = run.joint_distribution
     small = under("history", run.history) | ({} if joint is None else {"joint_distribution": joint})
     return OnDemand(
-        {
-            f"{kind}.{name}": partial(declared, parts)
-            for kind, both in (("strategies", strategies), ("policy", policies))
-            for name, parts in both.items()
-        }
+        {f"strategies.{name}": make for name, make in strategies.items()}
+        | {f"policy.{name}": make for name, make in policies.items()}
         | {name: partial(np.asarray, array) for name, array in small.items()}
     )
 
@@ -68,7 +68,7 @@ def as_saved(run: Results, source: Engine | Archive) -> Iterator[SavedRun]:
             "tracked": run.tracked,
             "results": run.summary(),
         }
-        yield SavedRun(facts, _record(run), source.state.on_demand())
+        yield SavedRun(facts, _record(run, source), source.state.on_demand())
     finally:
         source.lenient = lenient
 
@@ -81,7 +81,7 @@ class RunWriter:
 
     @cached_property
     def _packed(self) -> PackedGame:
-        return pack_game(self._game)
+        return pack_game(self._game, lasting=True)
 
     def save(self, saved: SavedRun) -> None:
         folder, frozen = self.folder, Results(Archive(self._game, saved), saved.facts["alternate"])

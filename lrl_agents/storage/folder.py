@@ -11,7 +11,7 @@ import logging
 import os
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +30,7 @@ from lrl_agents.errors import InputError, flag
 logger = logging.getLogger(__name__)
 
 REGISTER = ".lrl-files.json"
+_MOST_BYTES_READ_AGAIN = 2**26
 _HEAD = 24  # Bytes that hold the start of a table's header, or the size of a PNG.
 
 
@@ -37,6 +38,11 @@ def _variants(path: Path, word: str) -> Iterator[Path]:
     """`regret.word.png`, `regret.word2.png`, and so on."""
     for number in itertools.count(1):
         yield path.with_suffix(f".{word}{number if number > 1 else ''}{path.suffix}")
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _head(path: Path) -> bytes:
@@ -51,6 +57,7 @@ class Folder:
         self.path = path
         self._mark = uuid.uuid4().hex[:16]  # It tells our unfinished files from others'.
         self._claims: set[tuple[str, str, str]] = set()
+        self._stamps: dict[str, tuple[int, ...]] = {}  # They vouch for large files written here.
         self._diverted: set[tuple[str, str]] = set()
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # Then nothing is ours.
             register = json.loads((path / REGISTER).read_bytes())
@@ -68,6 +75,8 @@ class Folder:
         digests = {digest for _, name, digest in self._claims if name == path.name}
         if not digests or path.is_symlink() or not path.is_file():
             return False
+        if self._stamps.get(path.name) == _stamp(path):
+            return True
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() in digests
 
@@ -79,9 +88,14 @@ class Folder:
         """Write a file whose place the caller knows to be free, or ours."""
         write_file(self.path / name, data, self._mark)
 
-    def putting(self, role: str, name: Callable[[], str]) -> AbstractContextManager[BinaryIO]:
+    @contextmanager
+    def putting(self, role: str, name: Callable[[], str]) -> Iterator[BinaryIO]:
         """`put`, for a file that is written in pieces and named only then."""
-        return replacing(self.path / role, self._mark, name)
+        with replacing(self.path / role, self._mark, name) as file:
+            yield file
+            size = file.tell()
+        if size > _MOST_BYTES_READ_AGAIN:
+            self._stamps[name()] = _stamp(self.path / name())
 
     def set_aside(self, name: str) -> None:
         """Free the name of a file that may be ours, without losing it in case it is not."""

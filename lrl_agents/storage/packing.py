@@ -38,6 +38,7 @@ from lrl_agents.sets.treeplex import Treeplex
 
 _ARRAYS, _LABELS = "game.npz", "labels.json"
 _OPERATORS: dict[str, type[PayoffOperator]] = {"sparse": SparsePayoffs, "dense": DensePayoffs}
+_MOST_TERMS_BESIDE_RULES = 3_200_000
 _MAY_HOLD_OFFSETS = 1000.0
 _PASS_THE_GAME = "In Python, pass the game itself: load_run(directory, game=...)."
 
@@ -54,7 +55,18 @@ class PackedGame(NamedTuple):
         )
 
 
-def pack_game(game: Game) -> PackedGame:
+def _operator_to_save(game: Game, lasting: bool) -> PayoffOperator | None:
+    """None if the recipe must do. That is also the only way to get a subclass back."""
+    if isinstance(game, BuiltGame):
+        return game.table() if lasting and game.work <= _MOST_TERMS_BESIDE_RULES else None
+    if not isinstance(game, SequenceFormGame):
+        return None
+    is_subclass = "builder" in (game.recipe or ()) and type(game) is not SequenceFormGame
+    return None if is_subclass else game.operator
+
+
+def pack_game(game: Game, lasting: bool = False) -> PackedGame:
+    """If `lasting`, it should open under any later OpenSpiel, as far as its size allows."""
     facts: dict[str, Any] = {
         "name": game.name,
         "fingerprint": game.fingerprint,
@@ -63,15 +75,11 @@ def pack_game(game: Game) -> PackedGame:
     }
     if game.is_code:
         return PackedGame(facts | {"sketch": game.sketch}, {})
-    # A recipe is the only way to get a subclass back.
-    if (
-        not isinstance(game, SequenceFormGame)
-        or isinstance(game, BuiltGame)
-        or ("builder" in (game.recipe or ()) and type(game) is not SequenceFormGame)
-    ):
+    if (operator := _operator_to_save(game, lasting)) is None:
         return PackedGame(facts, {})
-    kind = next(name for name, each in _OPERATORS.items() if isinstance(game.operator, each))
-    own_facts, arrays = game.operator.pack()
+    game = finite(game, "Packing")
+    kind = next(name for name, each in _OPERATORS.items() if isinstance(operator, each))
+    own_facts, arrays = operator.pack()
     facts |= {"operator": kind, "is_matrix": game.is_matrix, **own_facts}
     for player, tree in enumerate(game.treeplexes):
         arrays = {**arrays, f"parents.{player}": tree.parents, f"widths.{player}": tree.widths}

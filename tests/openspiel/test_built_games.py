@@ -15,6 +15,7 @@ from lrl_agents.interop.openspiel import reader
 from lrl_agents.interop.openspiel.built import catalog
 from lrl_agents.interop.openspiel.built import game as built
 from lrl_agents.interop.openspiel.built.game import BuiltGame
+from lrl_agents.storage import packing
 
 DICE = [
     f"liars_dice(numdice={dice},dice_sides={sides},bidding_rule={rule})"
@@ -159,11 +160,23 @@ def test_a_game_too_large_to_list_is_known_by_its_parameters(tmp_path, monkeypat
             lrl.load_run(tmp_path, game=other)
 
 
+@pytest.mark.parametrize("most_terms", [0, 10**6])
 @pytest.mark.parametrize("name", SMALL)
-def test_it_resumes_exactly(name, tmp_path):
+def test_it_resumes_exactly(name, most_terms, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "_MOST_TERMS_BESIDE_RULES", most_terms)
     run = lrl.train(name, "pcfr+", 5, out=tmp_path)
+    assert bool([*tmp_path.glob("game-*")]) == bool(most_terms)
     loaded = lrl.load_run(tmp_path)
     np.testing.assert_equal(loaded.advance(9).state.snapshot(), run.advance(9).state.snapshot())
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_its_save_opens_without_openspiel(name, tmp_path, monkeypatch):
+    run = lrl.train(name, "cfr", 5, out=tmp_path)
+    monkeypatch.delattr(pyspiel, "load_game")
+    loaded = lrl.load_run(tmp_path)
+    assert loaded.average_policy().table() == run.average_policy().table()
+    assert loaded.advance(2).nash_conv == pytest.approx(run.advance(2).nash_conv)
 
 
 def test_only_the_mover_has_a_decision_and_cards_are_read_from_the_state():

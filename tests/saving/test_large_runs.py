@@ -10,14 +10,16 @@ import pytest
 import lrl_agents as lrl
 from lrl_agents._support import state
 from lrl_agents.play import readable_policy
-from lrl_agents.storage import run_files
+from lrl_agents.storage import folder, run_files
 
 
 @pytest.fixture
 def large(monkeypatch):
     monkeypatch.setattr(readable_policy, "MOST_INFOSETS_UNASKED", 11)
     monkeypatch.setattr(run_files, "_MOST_BYTES_READ_AT_ONCE", 0)
+    monkeypatch.setattr(folder, "_MOST_BYTES_READ_AGAIN", 0)
     monkeypatch.setattr(state, "_MOST_BYTES_SET_ASIDE", 0)
+    monkeypatch.setattr(state, "_MOST_BYTES_WRITTEN_IN_TURN", 100)
 
 
 def test_the_policy_is_written_on_request(cli, tmp_path, request):
@@ -57,6 +59,19 @@ def test_a_file_that_changes_under_a_loaded_run_is_noticed(large, tmp_path):
         file.write(b"other bytes")
     with pytest.raises(lrl.InputError, match="changed after the run was opened"):
         loaded.average_strategies()
+
+
+def test_checkpoints_replace_one_another_but_not_an_edited_file(large, tmp_path):
+    edited = []
+
+    def edit(run):
+        if not edited:
+            edited.append(next(tmp_path.glob("state-*")))
+            edited[0].write_bytes(b"mine")
+
+    lrl.Run("kuhn_poker").advance(9, out=tmp_path, checkpoint_every=0, on_progress=edit)
+    assert edited[0].read_bytes() == b"mine"
+    assert [len([*tmp_path.glob(f"{role}-*")]) for role in ("record", "state")] == [1, 2]
 
 
 def test_a_large_backup_waits_in_a_file(large):

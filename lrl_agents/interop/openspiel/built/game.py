@@ -10,6 +10,7 @@ from lrl_agents.games.operator import PayoffOperator
 from lrl_agents.games.public_tree.game import Names
 from lrl_agents.games.public_tree.payoffs import MOST_LISTED, PublicPayoffs
 from lrl_agents.games.sequence_form import SequenceFormGame
+from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.built.tree import WalkOrderTree
 from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.interop.openspiel.view import Infosets, OpenSpielView
@@ -101,6 +102,11 @@ class BuiltGame(SequenceFormGame):
     def has_table(self) -> bool:
         operator = self.operator
         return not isinstance(operator, PublicPayoffs) or operator.full_leaves <= MOST_LISTED
+
+    def table(self) -> SparsePayoffs:
+        """The payoffs as a walk gives them."""
+        payoff_range = self.operator.bounds().payoff_range or (0.0, 0.0)
+        return SparsePayoffs(self.treeplexes, *next(self.operator.entries()), payoff_range, 0.0)
 
     @cached_property
     def fingerprint(self) -> str:
