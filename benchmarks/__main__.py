@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from benchmarks import (
+    batch,
+    cores,
     episodes,
     interfaces,
     large_games,
@@ -48,6 +50,8 @@ def main() -> None:
         "rounds": lambda: rounds.beside_peers(peers),
         "agents": rounds.every_agent,
         "threads": rounds.threads,
+        "cores": cores.main,
+        "batch": batch.main,
         "solving": lambda: solving.beside_peers(peers),
         "steps": solving.step_solvers,
         "loading": lambda: _loading(peers),

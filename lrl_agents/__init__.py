@@ -25,6 +25,8 @@ from lrl_agents.learners.registry import make_learner, on_numpy, register
 from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.evaluate import Evaluation, evaluate
 from lrl_agents.measures.solve import Solution, solve
+from lrl_agents.play.batch.results import Batch
+from lrl_agents.play.batch.train import train_batch
 from lrl_agents.play.run import Run, train
 from lrl_agents.play.saving import load_run
 from lrl_agents.sets.base import StrategySet
@@ -38,6 +40,7 @@ from lrl_agents.storage.cache import clear_cache, list_cache, move_cache
 
 __all__ = [
     "Agent",
+    "Batch",
     "Bot",
     "Box",
     "CheckError",
@@ -90,4 +93,5 @@ __all__ = [
     "solve",
     "sweep",
     "train",
+    "train_batch",
 ]

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.sets.treeplex import Treeplex
@@ -41,13 +42,18 @@ def _lower_median(values: Floats) -> float:
     return float(np.sort(values, axis=None)[(values.size - 1) // 2]) if values.size else 0.0
 
 
-def _column_scale(columns: Floats) -> float:
-    """How far apart a player's actions typically pay. A few outliers do not move it."""
-    ranked = np.sort(columns, axis=0)
-    best = ranked[-1]
-    runner_up = np.where(ranked < best, ranked, ranked[0]).max(axis=0)
-    spreads = np.minimum(len(ranked) * (best - runner_up), best - ranked[0])
-    return _lower_median(spreads[spreads > 0])
+def _spreads(columns: Floats) -> Floats:
+    """How far apart a player's actions, along axis 0, pay. A few outliers do not move it."""
+    best, worst = columns.max(axis=0), columns.min(axis=0)
+    runner_up = np.where(columns < best, columns, worst).max(axis=0)
+    return np.minimum(len(columns) * (best - runner_up), best - worst)
+
+
+def may_have_offsets(payoffs: Floats) -> NDArray[np.bool_]:
+    """By own action, column and game. Where it is False, `column_offsets` would find none."""
+    spreads = _spreads(payoffs)
+    small = _LARGE * spreads < np.abs(payoffs).max(axis=(0, 1))
+    return 4 * (small & (spreads > 0)).sum(axis=0) >= (spreads > 0).sum(axis=0)
 
 
 @np.errstate(over="ignore")
@@ -66,7 +72,8 @@ def column_offsets(payoffs: Floats, largest: float, sign: float = 1.0) -> Floats
         sample = sign * payoffs.reshape(-1, count)
     else:
         sample = columns(np.random.default_rng(0).integers(count, size=_SAMPLED_COLUMNS))
-    large = _LARGE * _column_scale(sample)
+    spreads = _spreads(sample)
+    large = _LARGE * _lower_median(spreads[spreads > 0])
     if largest <= large:
         return None
     offsets, step = np.empty(count), max(1, _CHUNK // len(payoffs))

@@ -50,8 +50,6 @@ class BoundLearner(ABC):
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
-    can_fail = True
-    """Whether an update may raise an error, though its utility is finite."""
     team: ThreadTeam | None = None
     """Set before `attach`, it may share in the update's work."""
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import Routine, callback, chain
+from lrl_agents._runtime import NOT_FINITE, Routine, callback, chain
 from lrl_agents._runtime.routine import new_status
 from lrl_agents._runtime.rules.nested import leaves, with_leaves
 from lrl_agents._runtime.rules.program import Program
@@ -53,7 +53,6 @@ class RuleLearner(BoundLearner):
         # A large first state is taken over, since a copy would double its memory.
         copy = True if self._set.dimension <= _SMALL_SET else None
         self._arrays = {n: np.array(leaf, copy=copy) for n, leaf in leaves(self._form).items()}
-        self.can_fail = self._program is None or self._program.graph.can_fail
         orders = [each for each in rule.declared_orders(self._set) if each is not None]
         for name, array in self._arrays.items():
             fitting = (each for each in orders if array.shape[:1] == each.shape)
@@ -73,21 +72,28 @@ class RuleLearner(BoundLearner):
             standard.checked(f"The first strategy of {type(rule).__name__}", first)
         return _Start(state, first, None if self._on_numpy else self._compile(state))
 
+    def step(self, state: Any, utility: Value, status: int = NOT_FINITE) -> tuple[Any, Value]:
+        """For tracing: the next state and its strategy. A user's mistake stops with `status`."""
+        state, strategy = rule_checks.updated(self.rule, self._set, state, utility)
+        if self._checked:
+            require(rule_checks.plays_inside(self.rule, self._set, state, strategy), status)
+        return state, strategy
+
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether its update is compiled, and calls no kernel."""
+        return self._program is not None and "call" not in self._program.graph.ops
+
     def _compile(self, form: Any) -> Program:
-        rule, standard = self.rule, self._set
         shapes = {name: np.shape(leaf) for name, leaf in leaves(form).items()}
-        status = new_status(self._explain) if self._checked else None
+        status = new_status(self._explain)
 
         def step(values: dict[str, Value]) -> dict[str, Value]:
             before = {_BEFORE + name: values[name].copy() for name in shapes}
-            state, strategy = rule_checks.updated(
-                rule, standard, with_leaves(form, values), values[_UTILITY]
-            )
-            if status is not None:
-                require(rule_checks.plays_inside(rule, standard, state, strategy), status)
+            state, strategy = self.step(with_leaves(form, values), values[_UTILITY], status)
             return leaves(state) | {_PLAYED: strategy} | (before if self._checked else {})
 
-        return Program(step, shapes | {_UTILITY: (standard.dimension,)}, shapes)
+        return Program(step, shapes | {_UTILITY: (self._set.dimension,)}, shapes)
 
     def _embedded(self, point: Floats) -> Floats:
         return point if self._embedding is None else self._embedding.embed(point)

@@ -20,7 +20,7 @@ from lrl_agents.measures.weighting import Weighting, next_weight
 
 # Regret is a small difference of two sums that grow with the rounds. Adding up blocks of rounds
 # first keeps their rounding errors a thousand times smaller.
-_BLOCK = 1024
+BLOCK = 1024
 _TILE = 1024  # So many entries of a strategy and a utility stay in the cache for all the sums.
 
 
@@ -97,7 +97,7 @@ def _add_tile(player: int, start: int, stop: int, x: Floats, u: Floats, books: _
     _, sums, late, averages = books
     for s in range(start, stop):
         sums.recent_utility[s] += u[s]
-    if (sums.rounds[player] + 1) % _BLOCK == 0:
+    if (sums.rounds[player] + 1) % BLOCK == 0:
         for s in range(start, stop):
             sums.utility[s] += sums.recent_utility[s]
             sums.recent_utility[s] = 0.0
@@ -135,7 +135,7 @@ def _close(first: int, last: int, books: _Books) -> int:
         if not math.isfinite(sums.recent_earned[player] + sums.earned[player]):
             return NOT_FINITE
         sums.rounds[player] += 1
-        if sums.rounds[player] % _BLOCK == 0:
+        if sums.rounds[player] % BLOCK == 0:
             sums.earned[player] += sums.recent_earned[player]
             sums.recent_earned[player] = 0.0
         if late.power:
@@ -169,6 +169,13 @@ def late_power_of(learners: Sequence[BoundLearner], alternate: bool) -> int:
     return 0 if alternate else min(learner.late_power for learner in learners)
 
 
+def average_powers_of(learners: Sequence[BoundLearner]) -> list[list[float]]:
+    """For each average to keep, the power of each player's weights."""
+    first = [learner.average_power for learner in learners]
+    second = [learner.second_average_power or learner.average_power for learner in learners]
+    return [first] if second == first else [first, second]
+
+
 class Ledger:
     """Sums over the rounds of each player's strategy, utility and payoff."""
 
@@ -190,8 +197,6 @@ class Ledger:
             late = self._by_coordinate("late_utility"), self._by_player("late_earned")
         factors = np.zeros((2, game.num_players))
         self._late = _LateSums(late_power, self._weighting.clock, *late, *factors)
-        first = [learner.average_power for learner in learners]
-        second = [learner.second_average_power or learner.average_power for learner in learners]
         periods = np.array([learner.average_period for learner in learners], dtype=np.int64)
         self._averages = [
             _Average(
@@ -201,7 +206,7 @@ class Ledger:
                 self._by_coordinate(f"{name}strategy"),
                 np.zeros(game.num_players),
             )
-            for name, powers in [("", first), ("second_", second)][: 1 + (second != first)]
+            for name, powers in zip(("", "second_"), average_powers_of(learners), strict=False)
         ]
         self._payoff_totals = self._by_player("payoff")
         self._payoff_rounding = self._by_player("payoff_rounding")

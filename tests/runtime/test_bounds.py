@@ -92,6 +92,7 @@ def play_everything():
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)
     agent.learner.observe_episode(3, 1.0)
 
+    numbers.append(lrl.train_batch([matrix], "cfr", 3, threads=1).regret[0])
     large = lrl.Treeplex([0] * 5000, [2] * 5000)
     numbers.append([large.best_value(rng.normal(size=large.dimension))])
 

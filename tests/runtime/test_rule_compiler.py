@@ -103,7 +103,7 @@ def test_random_functions_overwrite_their_state_correctly(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_each_game_of_a_batch_goes_its_own_way(seed):
     rng = np.random.default_rng(seed)
-    tree = random_treeplex(rng, 4, 5)
+    tree = random_treeplex(rng, 4, 5) if seed % 2 else lrl.Treeplex.simplex(1 + seed % 12)
     function = random_function(rng, tree, seed)
     arrays = {name: rng.normal(size=(tree.dimension, 4)) for name in "abcud"}
     arrays["x"] = rng.normal(size=4)

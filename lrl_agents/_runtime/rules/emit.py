@@ -47,7 +47,9 @@ class _BlockWriter:
     def _scalar(self, node: Node) -> str:
         code, home, detail = self.code, self.plan.home, detail_of(node)
         if node.op == "number":
-            return code.spread(code.word(detail, "double"))
+            if code.games > 1:  # Cells of constants would crowd the registers.
+                return code.spread(f"0x{self.graph.words[detail] % 2**64:016X}")
+            return code.word(detail, "double")
         if node.op == "outer":
             return self._outer[detail]
         if node in home:

@@ -30,6 +30,8 @@ class Style(NamedTuple):
     lanes: int
     """How many entries they work on at once."""
     in_parts: bool
+    actions: int = 0
+    """In a batch on a simplex, their number. The code is then written for just that tree."""
 
 
 @dataclass(eq=False, slots=True)
@@ -118,7 +120,15 @@ class Graph:
     def structure(self) -> Hashable:
         """All that decides the machine code."""
         outputs = [(at, node.index) for each in self.blocks for at, node in each.outputs.items()]
-        return *self._structure, *outputs, len(self.words), self.games, *self.styles.items()
+        numbers = repr(self._numbers) if self.games > 1 else None
+        return (
+            *self._structure,
+            *outputs,
+            numbers,
+            len(self.words),
+            self.games,
+            *self.styles.items(),
+        )
 
     def digest(self) -> str:
         """Changes with the function's operations or numbers, and is the same on every machine."""
@@ -168,8 +178,10 @@ class Graph:
         """The first of the words that hold the fields of its `Walk`."""
         if groups not in self._trees:
             walk = groups.walk
+            actions = groups.size - 1 if self.games > 1 and len(groups.parent) == 2 else 0
             if self.games > 1:
                 walk = walk_of(groups.size, groups.table, groups.parent, groups.rank, 1)
             words = [self.word(f) if isinstance(f, int) else self.address(f) for f in walk]
-            self._trees[groups], self.styles[words[0]] = words[0], Style(walk.lanes, walk.parts > 0)
+            self._trees[groups] = words[0]
+            self.styles[words[0]] = Style(walk.lanes, walk.parts > 0, actions)
         return self._trees[groups]

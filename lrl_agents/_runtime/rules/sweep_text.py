@@ -15,8 +15,6 @@ from lrl_agents._runtime.rules.walk_text import Parcel, WalkText, field_word
 
 _WITHOUT_VALUE = ("fold_up", "fold_down")
 _TOTALS = ("reduce", "over_rows")
-_COMMON_WIDTHS = 1, 2, 3
-"""Infosets with so few actions get code without loops, which keeps everything in registers."""
 
 
 def detail_of(node: Node) -> Any:
@@ -54,8 +52,8 @@ class SweepWriter:
             for node, word in sweep.stores
         ]
         uses += [(phase, node) for phase, node, _ in self._stores]
-        self._lanes, self._in_parts = graph.styles[sweep.tree or sweep.size]
-        tree = sweep.tree or 0
+        style = self._style = graph.styles[sweep.tree or sweep.size]
+        self._lanes, tree = style.lanes, sweep.tree or 0
         self._set_aside = {
             arg: memory.new(field_word(tree, "room_for_all"), self._lanes)
             for arg in dict.fromkeys(
@@ -110,13 +108,10 @@ class SweepWriter:
         if sweep.tree is None:
             self._write_flat()
         else:
-            self._walk = WalkText(code, sweep.tree)
-            relays = (0,) if self._in_parts and sweep.upward else ()
-            with self._walk.runs(bool(sweep.upward)):
-                widths = relays + _COMMON_WIDTHS * (self._lanes > 1)
-                for width in code.cases(self._walk.run.width, widths):
-                    with self._walk.infosets() as first:
-                        self._write_infosets(first, width) if width else self._write_relay()
+            self._walk = WalkText(code, sweep.tree, self._style)
+            for width in self._walk.runs(bool(sweep.upward)):
+                with self._walk.infosets() as first:
+                    self._write_infosets(first, width) if width else self._write_relay()
         code.lanes = 1
         for node in self.reductions:
             result = code.item(self._totals[node], 0)
@@ -127,7 +122,7 @@ class SweepWriter:
     def _write_flat(self) -> None:
         code, start = self._code, "0"
         count = code.word(self._sweep.size, "i64")
-        if self._in_parts:
+        if self._style.in_parts:
             parts, length = (code.word(self._sweep.size + k, "i64") for k in (1, 2))
             start = code.let(f"mul i64 %part, {length}")
             rest = code.let(f"sub i64 {count}, {start}")
@@ -156,7 +151,7 @@ class SweepWriter:
         return self._sweep.sums[below], self._home[below.args[0]] if below.args else None
 
     def _write_phases(self, first: str, stride: str, width: int | str) -> None:
-        code, self._may_be_root = self._code, width == 1 or self._lanes == 1
+        code, self._may_be_root = self._code, self._walk.may_be_root if self._sweep.tree else True
         self._aside_arrays = {
             node: self._walk.own_room(word)
             if isinstance(width, str)

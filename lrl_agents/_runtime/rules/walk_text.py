@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lrl_agents._runtime.rules.graph import Word
+from lrl_agents._runtime.rules.graph import Style, Word
 from lrl_agents._runtime.rules.llvm_text import FunctionText
-from lrl_agents._runtime.rules.walk import ADJACENT, SHARED, Run, Walk
+from lrl_agents._runtime.rules.walk import ADJACENT, LISTED, SHARED, Run, Walk
+
+_COMMON_WIDTHS, _MOST_UNROLLED = (1, 2, 3), 10
+"""Infosets with so few actions get code without loops, which keeps everything in registers."""
 
 Parcel = tuple[str, Word, Word | None, Word]
 """A value to send up; the arrays of the sums and of what they start from; that of the slots."""
@@ -16,21 +19,29 @@ def field_word(tree: Word, name: str) -> Word:
 
 
 class WalkText:
-    def __init__(self, code: FunctionText, tree: Word) -> None:
-        self._code, self._tree = code, tree
+    def __init__(self, code: FunctionText, tree: Word, style: Style) -> None:
+        self._code, self._tree, self._style = code, tree, style
 
     def _field(self, name: str, kind: str = "ptr") -> str:
         return self._code.word(field_word(self._tree, name), kind)
 
-    @contextmanager
-    def runs(self, upward: bool) -> Iterator[None]:
-        """A loop over the part's runs. It sets `run`."""
+    def runs(self, upward: bool) -> Iterator[int | str]:
+        """Goes over the part's runs, and gives their width. It sets `run` and `may_be_root`."""
+        if actions := self._style.actions:
+            root, choice = Run(0, 1, 1, 1, LISTED, 1, 0, 1), Run(1, 1, 1, actions, LISTED, 0, 1, 0)
+            for run in (choice, root) if upward else (root, choice):
+                self.run, self.may_be_root = Run(*map(str, run)), run is root
+                yield run.width if run.width <= _MOST_UNROLLED else self.run.width
+            return
         code, order = self._code, "upward" if upward else "downward"
+        known = (0,) * (self._style.in_parts and upward) + _COMMON_WIDTHS * (code.lanes > 1)
         starts = code.at(self._field(f"{order}_starts"), "%part", "i64")
         with code.count_to(code.item(starts, 1, "i64"), start=code.item(starts, 0, "i64")) as index:
             row = code.at(self._field(order), index, f"[{len(Run._fields)} x i32]")
             self.run = Run(*(code.index(row, k) for k in range(len(Run._fields))))
-            yield
+            for width in code.cases(self.run.width, known):
+                self.may_be_root = width == 1 or 1 not in known
+                yield width
 
     @contextmanager
     def infosets(self) -> Iterator[str]:
@@ -74,11 +85,13 @@ class WalkText:
     def received(self, at: str, sums: Word, start: Word | None) -> str:
         """The sums at these entries. Where nothing is sent, `sums` is never touched."""
         code = self._code
+        rest = "zeroinitializer" if start is None else code.load(code.at(code.word(start), at))
+        if self._style.actions:
+            return code.load(code.at(code.word(sums), at)) if self.may_be_root else rest
         byte = code.at(self._field("has_children"), code.let(f"lshr i64 {at}, 3"), "i8")
         bits = code.let(f"zext i16 {code.let(f'load i16, ptr {byte}, align 1')} to i64")
         bits = code.let(f"lshr i64 {bits}, {code.let(f'and i64 {at}, 7')}")
         bits = code.let(f"trunc i64 {bits} to i{code.lanes}")
-        rest = "zeroinitializer" if start is None else code.load(code.at(code.word(start), at))
         some = code.let(f"icmp ne i{code.lanes} {bits}, 0")
         address = code.choose(some, code.at(code.word(sums), at), code.zeros(), "ptr")
         return code.where_bits(bits, code.load(address), rest)

@@ -1,0 +1,1 @@
+"""Many small normal-form games at once: `lanes` plays them side by side, from the same rules."""
