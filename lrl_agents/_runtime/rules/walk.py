@@ -18,7 +18,7 @@ MOST_LANES, MOST_PARTS = 8, 64
 LEAST_RUN = 6
 """Shorter runs of adjacent entries are faster one entry at a time."""
 # A run's end costs more than fetching a few vectors' worth of parents one by one.
-_LEAST_CHAIN = 32
+_LEAST_CHAIN, _USUAL_RUN = 32, 256
 _LEAST_PART, _TOP_SHARE, _MOST_UNCUT = 5000, 0.01, 64
 
 LISTED, ADJACENT, SHARED = range(3)
@@ -72,45 +72,70 @@ def _from_the_leaves(table: Ints, by_infoset: Ints) -> Ints:
     return np.concatenate([by_infoset[at : at + n] for _, n, _, at in rows], dtype=np.int32)
 
 
-def _divide(size: int, table: Ints, parent: Ints, rank: Ints) -> tuple[Any, NDArray[np.bool_]]:
-    """For the infosets from the leaves up: the part of each, and whether its parent is outside."""
-    groups = [
-        (slice(base, base + width * count), width, parent[first : first + count])
-        for base, count, width, first in table[::-1].tolist()
-    ]
-    by_entry, by_group = np.zeros(size, np.int32), []
-    for entries, width, parents in groups:
-        by_group.append(width + by_entry[entries].reshape(width, -1).sum(axis=0, dtype=np.int32))
-        np.add.at(by_entry, parents, by_group[-1])
-    subtree, ends = np.concatenate(by_group), starts_of(table[::-1, 1])
+class _Levels:
+    """A tree's groups from the leaves up. Arrays by infoset are in that order too."""
 
-    # The top takes the largest subtrees' roots, for as long as it stays small.
-    bits = np.frexp(subtree.astype(np.float32))[1]
-    held = np.bincount(bits, np.repeat(table[::-1, 2], table[::-1, 1]))[::-1].cumsum()[::-1]
-    in_top = (held <= _TOP_SHARE * size)[bits]
-    in_top[-1] = True
-    for (entries, width, _), start, stop in zip(groups, ends, ends[1:], strict=False):
-        by_entry[entries].reshape(width, -1)[:] = in_top[start:stop]
-    at_edge = ~in_top & np.concatenate([by_entry[parents] > 0 for *_, parents in groups])
+    def __init__(self, size: int, table: Ints, parents: Ints) -> None:
+        self.size, self._parents = size, parents
+        self._groups = [
+            (slice(base, base + width * count), width, slice(start, start + count))
+            for (base, count, width, _), start in zip(
+                table[::-1].tolist(), starts_of(table[::-1, 1]), strict=False
+            )
+        ]
+        self.widths = np.repeat(table[::-1, 2].astype(np.int32), table[::-1, 1])
 
+    def subtree_sizes(self) -> Ints:
+        sizes, below = self.widths.copy(), np.zeros(self.size, np.int32)
+        for entries, width, own in self._groups:
+            sizes[own] += below[entries].reshape(width, -1).sum(axis=0, dtype=np.int32)
+            np.add.at(below, self._parents[own], sizes[own])
+        return sizes
+
+    def of_parents(self, values: NDArray[Any], inherit: Any = None) -> NDArray[Any]:
+        """Each parent infoset's value. Where `inherit` holds, that replaces the infoset's own."""
+        by_entry = np.zeros(self.size, values.dtype)
+        for entries, width, own in reversed(self._groups):
+            if inherit is not None:
+                np.copyto(values[own], by_entry[self._parents[own]], where=inherit[own])
+            by_entry[entries].reshape(width, -1)[:] = values[own]
+        return by_entry[self._parents]
+
+
+def _shares(subtree: Ints, edge: Ints) -> Ints:
+    """Which of `MOST_PARTS` equal shares the subtrees of `edge` fall into, in that order."""
     # Like subtrees side by side are the hands at one public node. Cutting there shortens runs.
-    edge = np.flatnonzero(at_edge)
-    edge = edge[np.argsort(_from_the_leaves(table, rank)[edge])]
     new = (np.diff(subtree[edge], prepend=0) != 0) | (np.diff(edge, prepend=0) != 1)
-    since_new = np.arange(len(edge)) - np.flatnonzero(new)[new.cumsum() - 1]
-    new = since_new % _MOST_UNCUT == 0
+    new = (np.arange(len(edge)) - np.flatnonzero(new)[new.cumsum() - 1]) % _MOST_UNCUT == 0
     bundles = np.add.reduceat(subtree[edge], np.flatnonzero(new))
     middles = (bundles.cumsum() - bundles / 2) / bundles.sum()
-    used, numbers = np.unique((middles * parts_for(size)).astype(int), return_inverse=True)
-    part = np.full(len(subtree), len(used), np.int8)
-    part[edge] = numbers[new.cumsum() - 1]
-    for (entries, width, parents), start, stop in zip(
-        groups[::-1], ends[-2::-1], ends[::-1], strict=False
-    ):
-        own = part[start:stop]
-        np.copyto(own, by_entry[parents], where=~(at_edge | in_top)[start:stop], casting="unsafe")
-        by_entry[entries].reshape(width, -1)[:] = own
-    return part, at_edge
+    return (middles * MOST_PARTS).astype(np.int8)[new.cumsum() - 1]
+
+
+def _divide(levels: _Levels, rank: Ints) -> tuple[Any, NDArray[np.bool_]]:
+    """The part of each infoset, and whether its parent is outside that."""
+    subtree = levels.subtree_sizes()
+    # The top takes the largest subtrees' roots, for as long as it stays small.
+    bits = np.frexp(subtree.astype(np.float32))[1]
+    held = np.bincount(bits, levels.widths)[::-1].cumsum()[::-1]
+    in_top = (held <= _TOP_SHARE * levels.size)[bits]
+    in_top[-1] = True
+    at_edge = ~in_top & levels.of_parents(in_top)
+    edge = np.flatnonzero(at_edge)
+    edge = edge[np.argsort(rank[edge])]
+    part = np.full(len(subtree), MOST_PARTS, np.int8)
+    part[edge] = _shares(subtree, edge)
+    levels.of_parents(part, inherit=~(in_top | at_edge))
+
+    def cuts(parts: int) -> int:
+        return int(np.count_nonzero(np.diff(part // (MOST_PARTS // parts))))
+
+    # Where subtrees are interleaved in memory, many parts would leave only short runs.
+    parts, most_cuts = parts_for(levels.size), max(2 * cuts(2), len(part) // _USUAL_RUN)
+    while cuts(parts) > most_cuts:
+        parts //= 2
+    part //= MOST_PARTS // parts
+    return (np.cumsum(np.bincount(part) > 0, dtype=np.int8) - 1)[part], at_edge
 
 
 def _mark_long(links: NDArray[np.bool_], begins: NDArray[np.bool_]) -> None:
@@ -126,8 +151,9 @@ def walk_of(size: int, table: Ints, parent: Ints, rank: Ints, most_lanes: int) -
     lanes = min(most_lanes, MOST_LANES) if size >= LEAST_RUN * widths.sum() else 1
     parents, count, group_starts = _from_the_leaves(table, parent), len(parent), starts_of(counts)
     part, at_edge = np.zeros(count, np.int8), np.zeros(count, bool)
-    if parts_for(size) and (divided := _divide(size, table, parent, rank))[0][-1] > 1:
-        part, at_edge = divided
+    if parts_for(size):
+        divided = _divide(_Levels(size, table, parents), _from_the_leaves(table, rank))
+        part, at_edge = divided if divided[0][-1] > 1 else (part, at_edge)
 
     numbers, first_sender = np.arange(count, dtype=np.int32), np.full(size, count, np.int32)
     np.minimum.at(first_sender, parents[:-1], numbers[:-1])
