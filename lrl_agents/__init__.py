@@ -16,6 +16,7 @@ from lrl_agents.games.cournot import Cournot, LinearCournot
 from lrl_agents.games.custom import ConvexGame
 from lrl_agents.games.matrices import sequence_form_game
 from lrl_agents.games.normal_form import normal_form_game
+from lrl_agents.games.poker.holdem import holdem
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
 from lrl_agents.interop.loading import load_game
@@ -76,6 +77,7 @@ __all__ = [
     "clear_cache",
     "compare",
     "evaluate",
+    "holdem",
     "list_cache",
     "load_game",
     "load_run",

@@ -9,12 +9,14 @@ from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games import examples
 from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import LinearCournot
+from lrl_agents.games.poker.holdem import holdem
 from lrl_agents.games.poker.limit import kuhn, leduc
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
 
 NAMED_GAMES: dict[str, Callable[..., Game]] = {
     "cournot": LinearCournot,
+    "holdem": holdem,
     "kuhn": kuhn,
     "leduc": leduc,
     "pigou": examples.pigou,
@@ -26,11 +28,13 @@ NAMED_GAMES: dict[str, Callable[..., Game]] = {
 }
 _BUILDERS: dict[str, Callable[..., Game]] = {
     "cournot": LinearCournot,
+    "holdem": holdem,
     "kuhn": kuhn,
     "leduc": leduc,
     "routing": Routing.from_data,
     "polymatrix": Polymatrix.from_data,
 }
+_TEXT_KEYS = ("file", "board", "range0", "range1")  # The range 99 is no number.
 
 
 def is_named_game(text: str) -> bool:
@@ -42,18 +46,19 @@ def named_game(text: str) -> Game:
     name, bracket, rest = (part.strip() for part in text.partition("("))
     if bracket and not rest.endswith(")"):
         raise InputError(f"The brackets in the game string {text!r} do not match.")
-    if "[" in rest:
+    spec = Spec(name, parse_settings(rest.removesuffix(")"), text))
+    texts = {key: value for key, value in spec.settings.items() if key in _TEXT_KEYS}
+    if any("[" in value for key, value in spec.settings.items() if key not in texts):
         raise InputError(
             f"In a game string, write a list as 1;2;3. This one has brackets: {text!r}."
         )
-    spec = Spec(name, parse_settings(rest.removesuffix(")"), text))
     spec.check_keys(inspect.signature(NAMED_GAMES[name]).parameters.keys() - {"name"})
     arguments = {
         key: value.split(";") if isinstance(value, str) and ";" in value else value
         for key, value in spec.values().items()
     }
     settings = ",".join(f"{key}={value}" for key, value in spec.settings.items())
-    return NAMED_GAMES[name](**arguments, name=f"{name}({settings})")
+    return NAMED_GAMES[name](**arguments | texts, name=f"{name}({settings})")
 
 
 def from_recipe(recipe: Mapping[str, Any]) -> Game:

@@ -20,6 +20,7 @@ from lrl_agents.games.dense import DensePayoffs
 from lrl_agents.games.fingerprints import format1_fingerprint, sketches_agree
 from lrl_agents.games.finite import Labels, finite
 from lrl_agents.games.operator import PayoffOperator
+from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.games.poker.limit import LimitPoker
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
@@ -221,5 +222,5 @@ def _reduce(game: Game) -> Any:
     return (unpack_game, (packed,), view_to_send(game)) if packed.is_whole else game.__reduce__()
 
 
-for _kind in (SequenceFormGame, BuiltGame, Polymatrix, LinearCournot, Routing, LimitPoker):
+for _kind in (SequenceFormGame, BuiltGame, Polymatrix, LinearCournot, Routing, LimitPoker, Holdem):
     copyreg.pickle(_kind, _reduce)

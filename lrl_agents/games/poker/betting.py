@@ -10,7 +10,7 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.public_tree.payoffs import Leaves
 from lrl_agents.games.public_tree.tree import PublicTree
 
-MOST_NODES = 500_000
+_MOST_NODES, _MOST_BETS = 200_000, 100
 
 
 class Spot(NamedTuple):
@@ -26,6 +26,8 @@ class Spot(NamedTuple):
     bets: int
     """Bets and raises on this street."""
     last_raise: float
+    settled: float
+    """What those still in had paid when this street began."""
     history: tuple[tuple[str, ...], ...]
     """The actions of each street."""
     moves: tuple[int, ...]
@@ -71,15 +73,17 @@ class Betting:
         self._streets, self._raises, self._most_paid = streets, raises, most_paid
         self._first = first
         antes, in_play = (ante,) * players, (False,) * players
-        stack, moves = [Spot(0, first, antes, in_play, players, 0, 0, ((),), (0,) * players)], 1
+        start = Spot(0, first, antes, in_play, players, 0, 0, ante, ((),), (0,) * players)
+        stack, moves = [start], 1
         while stack:
             spot = stack.pop()
             if not spot.waiting:
                 self.ends.append(spot)
                 continue
-            if moves > MOST_NODES:
+            if moves > _MOST_NODES or spot.bets > _MOST_BETS:
                 raise InputError(
-                    f"The betting has more than {MOST_NODES:,} nodes. Allow fewer bets or players."
+                    f"The betting tree is too large: it may have {_MOST_NODES:,} nodes, and "
+                    f"{_MOST_BETS} raises in a row. Use fewer or larger sizes."
                 )
             options = self._options(spot)
             self.decisions.append(spot._replace(actions=tuple(options)))
@@ -96,7 +100,7 @@ class Betting:
         return passive | self._raises(spot)
 
     def _after(self, spot: Spot, action: str, total: float | None, move: int) -> Spot:
-        street, player, paid, folded, waiting, bets, last_raise, history, moves, _ = spot
+        street, player, paid, folded, waiting, bets, last_raise, settled, history, moves, _ = spot
         history, moves = _with(history, street, (*history[-1], action)), _with(moves, player, move)
         if total is None:
             folded = _with(folded, player, True)
@@ -108,9 +112,9 @@ class Betting:
         waiting = waiting - 1 if left > 1 else 0
         if not waiting and left > 1 and street + 1 < self._streets and max(paid) < self._most_paid:
             street, waiting, bets, last_raise = street + 1, left, 0, 0
-            history = (*history, ())
+            settled, history = max(paid), (*history, ())
         player = _next_player(folded, player if history[-1] else self._first - 1)
-        return Spot(street, player, paid, folded, waiting, bets, last_raise, history, moves)
+        return Spot(street, player, paid, folded, waiting, bets, last_raise, settled, history, moves)
 
     def decision(self, node: int) -> tuple[Spot, int | None]:
         """The decision at a node of `tree`, and the number of its board on the second street."""
