@@ -1,65 +1,68 @@
-"""Eight doubles as one value inside a kernel, for loops that Numba would not vectorise.
+"""A cache line of floats as one value inside a kernel, for loops that Numba would not vectorise.
 
-Such values add, subtract and multiply with one another. In Python they are NumPy arrays.
+That is 8 doubles or 16 singles, as the array that they come from decides. Such values add,
+subtract, multiply and divide with one another. In Python they are NumPy arrays.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from lrl_agents._runtime.kernel import kernel
-from lrl_agents._support.arrays import Floats
 
-LANES = 8
-Lanes = Floats
-Square = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
+LINE_BYTES = 64
+MOST_LANES = LINE_BYTES // 4
+Lanes = Reals = NDArray[np.floating[Any]]
 
 
-def aligned_rows(rows: int) -> Floats:
+def aligned_rows(rows: int, dtype: DTypeLike) -> Reals:
     """Zeros for so many rows of lanes, each on a cache line of its own."""
-    spare = np.zeros((rows + 1) * LANES)
-    return spare[-spare.ctypes.data // spare.itemsize % LANES :][: rows * LANES]
+    spare = np.zeros((rows + 1) * LINE_BYTES, dtype=np.uint8)
+    return spare[-spare.ctypes.data % LINE_BYTES :][: rows * LINE_BYTES].view(dtype)
 
 
-def spread(value: float) -> Lanes:
-    return np.full(LANES, value)
+def lanes_of(array: Reals) -> int:
+    return LINE_BYTES // array.itemsize
 
 
-def read(array: Floats, start: int, count: int) -> Lanes:
+def spread(like: Reals, value: Any) -> Lanes:
+    """`value` in each lane, with the precision of the array `like`."""
+    return np.full(lanes_of(like), value, like.dtype)
+
+
+def read(array: Reals, start: int, count: int) -> Lanes:
     """The entries from `start` on. Lanes beyond `count` are zero, and touch no memory."""
-    return np.array([array[start + lane] if lane < count else 0.0 for lane in range(LANES)])
+    lanes = range(lanes_of(array))
+    return np.array([array[start + lane] if lane < count else 0 for lane in lanes], array.dtype)
 
 
-def write(array: Floats, start: int, count: int, values: Lanes) -> None:
-    for lane in range(min(count, LANES)):
+def write(array: Reals, start: int, count: int, values: Lanes) -> None:
+    for lane in range(min(count, lanes_of(array))):
         array[start + lane] = values[lane]
 
 
-def interleave(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
-    """The two halves of `left[0], right[0], left[1], right[1], ...`."""
-    both = np.column_stack((left, right)).ravel()
-    return both[:LANES], both[LANES:]
+def if_above(left: Lanes, right: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    return np.where(left > right, then, otherwise)
+
+
+def transpose(rows: Reals, first: int) -> None:
+    """Transpose in place the square that starts at the row `first`."""
+    square = np.array([row(rows, first + lane) for lane in range(lanes_of(rows))])
+    for lane, column in enumerate(square.T):
+        set_row(rows, first + lane, column)
 
 
 @kernel
-def row(rows: Floats, index: int) -> Lanes:
-    return read(rows, LANES * index, LANES)
+def row(rows: Reals, index: int) -> Lanes:
+    return read(rows, lanes_of(rows) * index, lanes_of(rows))
 
 
 @kernel
-def set_row(rows: Floats, index: int, values: Lanes) -> None:
-    write(rows, LANES * index, LANES, values)
+def set_row(rows: Reals, index: int, values: Lanes) -> None:
+    write(rows, lanes_of(rows) * index, lanes_of(rows), values)
 
 
 @kernel
-def add_to_row(rows: Floats, index: int, values: Lanes) -> None:
+def add_to_row(rows: Reals, index: int, values: Lanes) -> None:
     set_row(rows, index, row(rows, index) + values)
-
-
-@kernel
-def _shuffled(square: Square) -> Square:
-    a, b, c, d, e, f, g, h = square
-    return interleave(a, e) + interleave(b, f) + interleave(c, g) + interleave(d, h)
-
-
-@kernel
-def transposed(square: Square) -> Square:
-    return _shuffled(_shuffled(_shuffled(square)))

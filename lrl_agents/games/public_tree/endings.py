@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrl_agents._runtime import Routine, bind, kernel
-from lrl_agents._runtime.lanes import add_to_row, row, spread
+from lrl_agents._runtime.lanes import Reals, add_to_row, row, spread
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.games.constant_sum import constant_sum_of
 from lrl_agents.games.public_tree.tiles import BONUS, STAKE
@@ -40,7 +40,7 @@ class Ending(ABC):
     """What the players' scores add up to, if that is fixed."""
 
     @abstractmethod
-    def bind(self, player: int, tile: Floats, rows: Sequence[Ints], spare: int) -> Routine:
+    def bind(self, player: int, tile: Reals, rows: Sequence[Ints], spare: int) -> Routine:
         """A routine that adds the payoffs to `player`'s rows. `rows[i]` are those of `hands[i]`,
         and its `spare_rows` start at `spare`."""
 
@@ -57,20 +57,20 @@ class _Entries(NamedTuple):
 
     starts: Ints
     others: tuple[Ints, ...]
-    chance: Floats
-    weighted_score: Floats
+    chance: Reals
+    weighted_score: Reals
 
 
 @kernel
-def _pay_by_table(tile: Floats, hands: int, own: Ints, entries: _Entries) -> None:
+def _pay_by_table(tile: Reals, hands: int, own: Ints, entries: _Entries) -> None:
     for hand in range(hands):
-        score = chance = spread(0.0)
+        score = chance = spread(tile, 0.0)
         for entry in range(entries.starts[hand], entries.starts[hand + 1]):
             reach = row(tile, entries.others[0][entry])
             for other in range(1, len(entries.others)):
                 reach = reach * row(tile, entries.others[other][entry])
-            score = score + reach * spread(entries.weighted_score[entry])
-            chance = chance + reach * spread(entries.chance[entry])
+            score = score + reach * spread(tile, entries.weighted_score[entry])
+            chance = chance + reach * spread(tile, entries.chance[entry])
         add_to_row(tile, own[hand], row(tile, STAKE) * score + row(tile, BONUS) * chance)
 
 
@@ -88,14 +88,14 @@ class Table(Ending):
         self.likeliest, self.score_range = float(chance.max()), (table.min(), table.max())
         self.score_sum = constant_sum_of(table)
 
-    def bind(self, player: int, tile: Floats, rows: Sequence[Ints], spare: int) -> Routine:
+    def bind(self, player: int, tile: Reals, rows: Sequence[Ints], spare: int) -> Routine:
         places, chance, scores = self._deals
         order, hands = np.argsort(places[player], kind="stable"), len(rows[player])
         entries = _Entries(
             starts_of(np.bincount(places[player], minlength=hands)),
             tuple(each[places[i, order]] for i, each in enumerate(rows) if i != player),
-            chance[order],
-            (chance * scores[player])[order],
+            chance[order].astype(tile.dtype),
+            (chance * scores[player])[order].astype(tile.dtype),
         )
         return bind(_pay_by_table, tile, hands, rows[player], entries)
 

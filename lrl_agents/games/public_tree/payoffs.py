@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from lrl_agents._runtime import Routine, bind, chain
-from lrl_agents._runtime.lanes import LANES, aligned_rows
+from lrl_agents._runtime.lanes import MOST_LANES, Reals, aligned_rows
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.errors import InputError
 from lrl_agents.games.constant_sum import constant_sum_of
 from lrl_agents.games.operator import Bounds, PayoffOperator
@@ -22,7 +22,7 @@ from lrl_agents.games.public_tree.tree import PublicTree, groups
 from lrl_agents.sets.treeplex import Treeplex
 
 MOST_LISTED = 20_000_000
-_TERMS_PER_PIECE, _MOST_PIECES_PER_DEAL = 2**16, 16
+_TERMS_PER_PIECE, _LEAVES_PER_BATCH, _MOST_PIECES_PER_DEAL = 2**16, 24, 16
 
 
 class Leaves(NamedTuple):
@@ -35,17 +35,19 @@ class Leaves(NamedTuple):
     bonus: Any = 0.0
 
 
-class Batch(NamedTuple):
+class _Batch(NamedTuple):
     """Leaves with one ending, whose last moves were made at the same deals."""
 
     ending: Ending
     deals: list[int]
     leaves: Ints
-    terms: Terms
+    adds: Ints
 
 
-def _padded(values: ArrayLike, mode: Any = "constant", **options: Any) -> Any:
-    return np.pad(values, (0, -np.size(values) % LANES), mode, **options)
+def _padded(values: NDArray[Any], filler: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    padded = np.empty((len(values) + -len(values) % MOST_LANES, *values.shape[1:]), dtype)
+    padded[: len(values)], padded[len(values) :] = values, filler
+    return padded
 
 
 class PublicPayoffs(PayoffOperator):
@@ -63,94 +65,84 @@ class PublicPayoffs(PayoffOperator):
         sums = np.array([each.score_sum for each in endings], dtype=np.float64)[ending]
         fixed = not np.isnan(sums).any()
         self.constant_sum = constant_sum_of([stake * sums, *bonus.T]) if fixed else None
-        self._pieces: dict[int, list[list[Batch]]] = {}
+        self._pieces: dict[int, list[list[_Batch]]] = {}
 
     @property
     def treeplexes(self) -> Sequence[Treeplex]:  # type: ignore[override]
         return self.tree.treeplexes
 
-    def batches(self, player: int, leaves: Ints) -> list[Batch]:
+    def _batches(self, player: int, leaves: Ints) -> list[_Batch]:
         """`leaves`, which must be all that follow some moves of `player`, in the order of work."""
-        ending, moves, stake, bonus = self.leaves
+        ending, moves, stake, _ = self.leaves
         leaves = leaves[np.argsort(stake[leaves] == 0, kind="stable")]  # Folds are quicker alone.
         found = groups(np.column_stack((ending[leaves], self._deals[leaves])))
         order = np.concatenate([group for _, group in found])
         adds = np.ones(len(leaves), dtype=np.int8)
         adds[order[np.unique(moves[leaves[order], player], return_index=True)[1]]] = 0
         return [
-            Batch(
-                self.endings[key[0]],
-                key[1:],
-                _padded(leaves[group].astype(np.int32), "edge"),
-                Terms(
-                    _padded(stake[leaves[group]]),
-                    _padded(bonus[leaves[group], player]),
-                    _padded(adds[group], constant_values=1),
-                ),
-            )
+            _Batch(self.endings[key[0]], key[1:], leaves[group].astype(np.int32), adds[group])
             for key, group in found
         ]
 
-    def _pieces_of(self, player: int) -> Iterator[list[Batch]]:
+    def _pieces_of(self, player: int) -> Iterator[list[_Batch]]:
         """Parts of the work that write to different runs. Threads have no say in them."""
         work = np.array([each.work for each in self.endings])
         for _, leaves in groups(self._deals[:, [player]]):
             ending, moves = self.leaves.ending[leaves], self.leaves.moves[leaves, player]
-            filled = len(leaves) // (3 * LANES * len(np.unique(ending)))
+            filled = len(leaves) // (_LEAVES_PER_BATCH * len(np.unique(ending)))
             count = min(work[ending].sum() // _TERMS_PER_PIECE, filled, _MOST_PIECES_PER_DEAL) or 1
             order = np.argsort(self.tree.run_start[moves], kind="stable")
             starts, size = self.tree.run_start[moves[order]], -(-len(leaves) // count)
-            size += -size % LANES
+            size += -size % MOST_LANES
             cuts = np.unique(np.searchsorted(starts, starts[::size]))
             for piece in np.split(leaves[order], cuts[1:]):
-                yield self.batches(player, piece)
-
-    def new_tile(self) -> Floats:
-        hands = sum(self._most_hands) + LANES * len(self._most_hands)
-        return aligned_rows(FIRST_FREE_ROW + hands + max(e.spare_rows for e in self.endings))
-
-    def bind_batch(
-        self, player: int, batch: Batch, tile: Floats, vectors: Sequence[Floats], starts: Ints
-    ) -> Routine:
-        """`vectors[i]` holds the run of player `i`'s move `m` at `starts[m]`. That of `player`
-        gets the utilities, from the others' strategies."""
-        sides, rows, free = [], [], FIRST_FREE_ROW
-        for i, (deal, own) in enumerate(zip(batch.deals, self._most_hands, strict=True)):
-            hands = len(self.tree.hands[deal][i]) if deal >= 0 else 1
-            runs = starts[self.leaves.moves[batch.leaves, i]].astype(np.uint32)
-            sides.append(Side(vectors[i], runs, hands, free))
-            rows.append(free + self.tree.places(batch.ending.hands[i], i, deal))
-            free += own + LANES
-        pay, side = batch.ending.bind(player, tile, rows, free), sides.pop(player)
-        return bind(pay_leaves, tile, len(batch.leaves), batch.terms, tuple(sides), pay, side)
+                yield self._batches(player, piece)
 
     @cached_property
-    def _most_hands(self) -> list[int]:
-        return [max(map(len, own)) for own in zip(*self.tree.hands, strict=True)]
+    def _tile_rows(self) -> list[int]:
+        """Where each player's rows start, and then the endings' spare ones."""
+        most = [max(map(len, own)) + MOST_LANES for own in zip(*self.tree.hands, strict=True)]
+        return starts_of(most, FIRST_FREE_ROW).tolist()
 
-    def _tasks(self, player: int, vectors: Sequence[Floats], threads: int) -> list[Routine]:
-        """At most one for each thread, since each needs a tile."""
+    def _bind_batch(self, player: int, batch: _Batch, tile: Reals, vectors: Sequence[Reals]) -> Routine:
+        (_, moves, stake, bonus), tree, leaves = self.leaves, self.tree, batch.leaves
+        runs = _padded(tree.run_start[moves[leaves]], tree.run_start[moves[leaves[0]]], np.uint32)
+        sides, rows = [], []
+        for i, (deal, first) in enumerate(zip(batch.deals, self._tile_rows, strict=False)):
+            hands = len(tree.hands[deal][i]) if deal >= 0 else 1
+            sides.append(Side(vectors[i], runs[:, i].copy(), hands, first))
+            rows.append((first + tree.places(batch.ending.hands[i], i, deal)).astype(np.uint32))
+        terms = Terms(
+            _padded(stake[leaves], 0, tile.dtype),
+            _padded(bonus[leaves, player], 0, tile.dtype),
+            _padded(batch.adds, 1, np.int8),
+        )
+        pay, own = batch.ending.bind(player, tile, rows, self._tile_rows[-1]), sides.pop(player)
+        return bind(pay_leaves, tile, len(leaves), terms, tuple(sides), pay, own)
+
+    def bind_player(self, player: int, vectors: Sequence[Reals], team: ThreadTeam) -> Routine:
+        """A routine that writes utilities to `vectors[player]`, from the strategies in the others.
+
+        They may be singles or doubles. Runs that no leaf follows are left as they are.
+        """
         if player not in self._pieces:
             self._pieces[player] = list(self._pieces_of(player))
         pieces = self._pieces[player]
         work = np.array([sum(len(b.leaves) * b.ending.work for b in each) for each in pieces])
         middles = (work.cumsum() - work / 2) / work.sum()
-        cuts = np.unique(np.searchsorted(middles, np.linspace(0, 1, threads + 1)))
-        tasks = []
-        for first, last in pairwise(cuts):
-            place = self.new_tile(), vectors, self.tree.run_start
+        cuts = np.unique(np.searchsorted(middles, np.linspace(0, 1, team.threads + 1)))
+        rows, tasks = self._tile_rows[-1] + max(each.spare_rows for each in self.endings), []
+        for first, last in pairwise(cuts):  # At most one task a thread, since each needs a tile.
+            tile = aligned_rows(rows, vectors[player].dtype)
             batches = [batch for piece in pieces[first:last] for batch in piece]
-            tasks.append(chain([self.bind_batch(player, batch, *place) for batch in batches]))
-        return tasks
+            tasks.append(chain([self._bind_batch(player, b, tile, vectors) for b in batches]))
+        return team.share(tasks)
 
     def bind(
         self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam
     ) -> Routine:
-        inputs, outputs, steps = self.split(strategies), self.split(utilities), []
-        for player in players:
-            vectors = [*inputs[:player], outputs[player], *inputs[player + 1 :]]
-            steps.append(team.share(self._tasks(player, vectors, team.threads)))
-        return chain(steps)
+        x, u = self.split(strategies), self.split(utilities)
+        return chain([self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team) for i in players])
 
     def bounds(self) -> Bounds:
         ending, moves, stake, bonus = self.leaves

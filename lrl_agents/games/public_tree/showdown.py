@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrl_agents._runtime import Routine, bind, kernel
-from lrl_agents._runtime.lanes import LANES, Lanes, add_to_row, row, set_row, spread
+from lrl_agents._runtime.lanes import Lanes, Reals, lanes_of, add_to_row, row, set_row, spread
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.public_tree.endings import Deals, Ending
 from lrl_agents.games.public_tree.tiles import BONUS, STAKE, ZERO
@@ -21,43 +21,43 @@ class _Ranked(NamedTuple):
     rows: Ints
     first: Ints
     second: Ints
-    weight: Floats
+    weight: Reals
 
 
 @kernel
-def _unblocked(tile: Floats, total: Lanes, own: _Ranked, hand: int) -> Lanes:
+def _unblocked(tile: Reals, total: Lanes, own: _Ranked, hand: int) -> Lanes:
     """The part of `total` that holds neither of this hand's cards."""
     return total - row(tile, own.first[hand]) - row(tile, own.second[hand])
 
 
 @kernel
-def _add_unblocked(tile: Floats, total: Lanes, own: _Ranked, level: int) -> None:
+def _add_unblocked(tile: Reals, total: Lanes, own: _Ranked, level: int) -> None:
     for hand in range(own.starts[level], own.starts[level + 1]):
         add_to_row(tile, own.rows[hand], _unblocked(tile, total, own, hand))
 
 
 @kernel
 def _pay_by_strength(
-    tile: Floats,
+    tile: Reals,
     levels: int,
     own: _Ranked,
     other: _Ranked,
     twins: Ints,
-    twin_weight: Floats,
+    twin_weight: Reals,
     cards: tuple[int, int],
 ) -> None:
     """Wins less losses are the weaker hands, plus those that are not stronger, less all."""
     staked = False
-    for lane in range(LANES):
-        staked |= tile[LANES * STAKE + lane] != 0
-    total = spread(0.0)
+    for lane in range(lanes_of(tile)):
+        staked |= tile[lanes_of(tile) * STAKE + lane] != 0
+    total = spread(tile, 0.0)
     for card in range(cards[0], cards[1]):
         set_row(tile, card, total)
     for level in range(levels):
         if staked:
             _add_unblocked(tile, total, own, level)
         for hand in range(other.starts[level], other.starts[level + 1]):
-            reach = row(tile, other.rows[hand]) * spread(other.weight[hand])
+            reach = row(tile, other.rows[hand]) * spread(tile, other.weight[hand])
             total = total + reach
             add_to_row(tile, other.first[hand], reach)
             add_to_row(tile, other.second[hand], reach)
@@ -65,10 +65,10 @@ def _pay_by_strength(
             _add_unblocked(tile, total, own, level)
     stake, bonus = row(tile, STAKE), row(tile, BONUS)
     for hand in range(own.starts[levels]):
-        twin = row(tile, twins[hand]) * spread(twin_weight[hand])
+        twin = row(tile, twins[hand]) * spread(tile, twin_weight[hand])
         everyone = _unblocked(tile, total, own, hand)
         payoff = stake * (row(tile, own.rows[hand]) - everyone) + bonus * (everyone + twin)
-        set_row(tile, own.rows[hand], payoff * spread(own.weight[hand]))
+        set_row(tile, own.rows[hand], payoff * spread(tile, own.weight[hand]))
 
 
 class Showdown(Ending):
@@ -110,12 +110,12 @@ class Showdown(Ending):
             blocked = int(holders[0] @ holders[1]) - len(twins)
         self.count = len(first) * len(second) - blocked
 
-    def _ranked(self, player: int, rows: Sequence[Ints], card_rows: Ints) -> _Ranked:
+    def _ranked(self, player: int, tile: Reals, rows: Sequence[Ints], card_rows: Ints) -> _Ranked:
         starts = np.searchsorted(self._levels[player], np.arange(self._level_count + 1))
-        first, second = np.broadcast_to(card_rows, (len(rows[player]), 2)).T.copy()
-        return _Ranked(starts, rows[player], first, second, self._weights[player])
+        first, second = np.broadcast_to(card_rows, (len(rows[player]), 2)).T.astype(np.uint32, "C")
+        return _Ranked(starts, rows[player], first, second, self._weights[player].astype(tile.dtype))
 
-    def bind(self, player: int, tile: Floats, rows: Sequence[Ints], spare: int) -> Routine:
+    def bind(self, player: int, tile: Reals, rows: Sequence[Ints], spare: int) -> Routine:
         own, other = self.hands[player], self.hands[1 - player]
         if self._cards is None:
             card_rows = np.array(ZERO), spare + other[:, None]
@@ -129,10 +129,10 @@ class Showdown(Ending):
             _pay_by_strength,
             tile,
             self._level_count,
-            self._ranked(player, rows, card_rows[0]),
-            self._ranked(1 - player, rows, card_rows[1]),
-            twins[own],
-            twin_weight[own] * correction,
+            self._ranked(player, tile, rows, card_rows[0]),
+            self._ranked(1 - player, tile, rows, card_rows[1]),
+            twins[own].astype(np.uint32),
+            (twin_weight[own] * correction).astype(tile.dtype),
             (spare, spare + self.spare_rows),
         )
 

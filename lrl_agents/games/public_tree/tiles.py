@@ -1,4 +1,4 @@
-"""Moves eight leaves at a time between the players' vectors and a *tile*.
+"""Moves 8 or 16 leaves at a time between the players' vectors and a *tile*.
 
 A vector has the hands of one leaf side by side. A tile has a row for each hand, with the leaves
 as its lanes, so that one pass over the hands serves them all.
@@ -7,8 +7,8 @@ as its lanes, so that one pass over the hands serves them all.
 from typing import NamedTuple
 
 from lrl_agents._runtime import Handle, call, kernel
-from lrl_agents._runtime.lanes import LANES, read, row, set_row, spread, transposed, write
-from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._runtime.lanes import Reals, lanes_of, read, row, set_row, spread, transpose, write
+from lrl_agents._support.arrays import Ints
 
 STAKE, BONUS, ZERO, FIRST_FREE_ROW = range(4)
 """The rows that every tile starts with."""
@@ -17,7 +17,7 @@ STAKE, BONUS, ZERO, FIRST_FREE_ROW = range(4)
 class Side(NamedTuple):
     """One player's part in a batch of leaves."""
 
-    vector: Floats
+    vector: Reals
     starts: Ints
     """Where the run of each leaf starts."""
     hands: int
@@ -27,52 +27,29 @@ class Side(NamedTuple):
 class Terms(NamedTuple):
     """By leaf, padded to whole blocks of lanes."""
 
-    stake: Floats
-    bonus: Floats
+    stake: Reals
+    bonus: Reals
     adds: Ints
     """0 for the first leaf that writes to its run, and 1 for the later ones."""
 
 
 @kernel
-def _fill(tile: Floats, side: Side, leaf: int) -> None:
-    x, starts = side.vector, side.starts
-    for hand in range(0, side.hands, LANES):
-        left = side.hands - hand
-        square = transposed(
-            (
-                read(x, starts[leaf] + hand, left),
-                read(x, starts[leaf + 1] + hand, left),
-                read(x, starts[leaf + 2] + hand, left),
-                read(x, starts[leaf + 3] + hand, left),
-                read(x, starts[leaf + 4] + hand, left),
-                read(x, starts[leaf + 5] + hand, left),
-                read(x, starts[leaf + 6] + hand, left),
-                read(x, starts[leaf + 7] + hand, left),
-            )
-        )
-        for index in range(LANES):
-            set_row(tile, side.first_row + hand + index, square[index])
+def _fill(tile: Reals, side: Side, leaf: int) -> None:
+    for hand in range(0, side.hands, lanes_of(tile)):
+        at, left = side.first_row + hand, side.hands - hand
+        for lane in range(lanes_of(tile)):
+            set_row(tile, at + lane, read(side.vector, side.starts[leaf + lane] + hand, left))
+        transpose(tile, at)
 
 
 @kernel
-def _drain(tile: Floats, side: Side, leaf: int, adds: Ints) -> None:
-    for hand in range(0, side.hands, LANES):
+def _drain(tile: Reals, side: Side, leaf: int, adds: Ints) -> None:
+    for hand in range(0, side.hands, lanes_of(tile)):
         at, left = side.first_row + hand, side.hands - hand
-        square = transposed(
-            (
-                row(tile, at),
-                row(tile, at + 1),
-                row(tile, at + 2),
-                row(tile, at + 3),
-                row(tile, at + 4),
-                row(tile, at + 5),
-                row(tile, at + 6),
-                row(tile, at + 7),
-            )
-        )
-        for lane in range(LANES):
-            set_row(tile, at + lane, spread(0.0))
-            start, total = side.starts[leaf + lane] + hand, square[lane]
+        transpose(tile, at)
+        for lane in range(lanes_of(tile)):
+            start, total = side.starts[leaf + lane] + hand, row(tile, at + lane)
+            set_row(tile, at + lane, spread(tile, 0.0))
             if adds[leaf + lane]:
                 total = total + read(side.vector, start, left)
             write(side.vector, start, left, total)
@@ -80,12 +57,12 @@ def _drain(tile: Floats, side: Side, leaf: int, adds: Ints) -> None:
 
 @kernel
 def pay_leaves(
-    tile: Floats, count: int, terms: Terms, others: tuple[Side, ...], pay: Handle, own: Side
+    tile: Reals, count: int, terms: Terms, others: tuple[Side, ...], pay: Handle, own: Side
 ) -> None:
     """`pay` turns the others' rows into the player's own, which it finds as zeros."""
-    for leaf in range(0, count, LANES):
-        set_row(tile, STAKE, read(terms.stake, leaf, LANES))
-        set_row(tile, BONUS, read(terms.bonus, leaf, LANES))
+    for leaf in range(0, count, lanes_of(tile)):
+        set_row(tile, STAKE, read(terms.stake, leaf, lanes_of(tile)))
+        set_row(tile, BONUS, read(terms.bonus, leaf, lanes_of(tile)))
         for other in range(len(others)):
             _fill(tile, others[other], leaf)
         call(pay)
