@@ -8,6 +8,7 @@ from lrl_agents.errors import ConvergenceError, InputError, LrlError
 from lrl_agents.experiments.checks import CheckError, check_game, check_learner, check_set
 from lrl_agents.experiments.compare import Comparison, compare
 from lrl_agents.experiments.match import Match, match
+from lrl_agents.experiments.plots.grids import plot_grid
 from lrl_agents.experiments.plots.outcomes import plot_outcome
 from lrl_agents.experiments.plots.runs import plot_path_length, plot_regret, plot_swap_regret
 from lrl_agents.experiments.sweeps.sweep import Sweep, sweep
@@ -16,6 +17,7 @@ from lrl_agents.games.cournot import Cournot, LinearCournot
 from lrl_agents.games.custom import ConvexGame
 from lrl_agents.games.matrices import sequence_form_game
 from lrl_agents.games.normal_form import normal_form_game
+from lrl_agents.games.poker.grid import Grid, strategy_grid
 from lrl_agents.games.poker.holdem import holdem
 from lrl_agents.games.polymatrix import Polymatrix
 from lrl_agents.games.routing import Routing
@@ -25,11 +27,12 @@ from lrl_agents.learners.base import Learner
 from lrl_agents.learners.registry import make_learner, on_numpy, register
 from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.evaluate import Evaluation, evaluate
-from lrl_agents.measures.solve import Solution, solve
 from lrl_agents.play.batch.results import Batch
 from lrl_agents.play.batch.train import train_batch
+from lrl_agents.measures.solve import Solution
 from lrl_agents.play.run import Run, train
 from lrl_agents.play.saving import load_run
+from lrl_agents.play.solving import solve
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.box import Box
 from lrl_agents.sets.oracle_set import OracleSet
@@ -52,6 +55,7 @@ __all__ = [
     "Evaluation",
     "Game",
     "GameConstants",
+    "Grid",
     "InputError",
     "Learner",
     "LinearCournot",
@@ -86,6 +90,7 @@ __all__ = [
     "move_cache",
     "normal_form_game",
     "on_numpy",
+    "plot_grid",
     "plot_outcome",
     "plot_path_length",
     "plot_regret",
@@ -93,6 +98,7 @@ __all__ = [
     "register",
     "sequence_form_game",
     "solve",
+    "strategy_grid",
     "sweep",
     "train",
     "train_batch",

@@ -18,7 +18,9 @@ class _Lanes(types.Type):
     def __init__(self, array: Any) -> None:
         self.bits = array.dtype.bitwidth
         self.count = 8 * lanes.LINE_BYTES // self.bits
-        self.vector = ir.VectorType(ir.DoubleType() if self.bits == 64 else ir.FloatType(), self.count)
+        self.vector = ir.VectorType(
+            ir.DoubleType() if self.bits == 64 else ir.FloatType(), self.count
+        )
         super().__init__(f"Lanes{self.bits}")
 
 
@@ -60,7 +62,9 @@ def _lanes_of(typing_context: Any, array: Any) -> Any:
 @intrinsic
 def _spread(typing_context: Any, like: Any, value: Any) -> Any:
     kind = _Lanes(like)
-    return kind(like, like.dtype), lambda _, builder, __, given: _in_every_lane(builder, given[1], kind.count)
+    return kind(like, like.dtype), lambda _, builder, __, given: _in_every_lane(
+        builder, given[1], kind.count
+    )
 
 
 @intrinsic

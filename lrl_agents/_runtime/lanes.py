@@ -13,7 +13,8 @@ from lrl_agents._runtime.kernel import kernel
 
 LINE_BYTES = 64
 MOST_LANES = LINE_BYTES // 4
-Lanes = Reals = NDArray[np.floating[Any]]
+Reals = NDArray[np.floating[Any]]
+Lanes = Reals
 
 
 def aligned_rows(rows: int, dtype: DTypeLike) -> Reals:

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from lrl_agents.cli.output import formatted, print_table, say
+from lrl_agents.errors import InputError
+from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import Market
+from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.games.routing import Routing
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.play.readable_policy import is_listed_unasked
@@ -101,6 +104,23 @@ def print_run(run: Run) -> None:
     if summary["outcome"]:
         _print_outcome(run, summary["outcome"])
     print_notes([run])
+
+
+def print_equilibrium(game: Game, values: Any, nash_conv: float) -> None:
+    say(f"{game.name}: an equilibrium, with NashConv {formatted(nash_conv)}")
+    if isinstance(game, Holdem):
+        share = 50 * nash_conv / game.pot
+        say(f"Exploitability {formatted(nash_conv / 2)}, which is {share:.3g}% of the pot")
+    say()
+    print_table(["Player", "Value"], zip(game.player_names, values, strict=True))
+
+
+def require_listed(game: Game) -> None:
+    """Refuse `--all` where it would print without end. In hold'em it covers only one node."""
+    if not (is_listed_unasked(game) or isinstance(game, Holdem)):
+        raise InputError(
+            f"{game.name} has too many infosets for --all. Use lrl show DIR --policy FILE."
+        )
 
 
 def print_policy(policy: TreeplexPolicy, everything: bool) -> None:

@@ -7,16 +7,22 @@ from typing import Annotated
 import typer
 
 from lrl_agents.cli import options
+from lrl_agents.cli.grid import Node, grid_as_json, print_grid
 from lrl_agents.cli.output import formatted, print_json, print_table, say, tell
-from lrl_agents.cli.reports import print_policy, print_run
+from lrl_agents.cli.reports import print_equilibrium, print_policy, print_run, require_listed
 from lrl_agents.cli.training import draw_beside
 from lrl_agents.errors import InputError
+from lrl_agents.experiments.plots.figures import png_bytes
+from lrl_agents.experiments.plots.grids import plot_grid
 from lrl_agents.experiments.plots.runs import write_report
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.games.poker.grid import Grid, strategy_grid
+from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.games.routing import Routing
 from lrl_agents.play.readable_policy import is_listed_unasked
 from lrl_agents.play.run import Run
 from lrl_agents.play.saving import load_run
+from lrl_agents.play.solving import SOLUTION_LABEL
 from lrl_agents.storage.folder import open_folder
 
 Current = Annotated[
@@ -41,11 +47,18 @@ def _print_settings(run: Run) -> None:
         say(line)
 
 
-def _print(run: Run, current: bool, everything: bool) -> None:
-    print_run(run)
-    _print_settings(run)
-    say()
-    say("The last strategy" if current else "The average strategy")
+def _print(run: Run, grid: Grid | None, current: bool, everything: bool) -> None:
+    if set(run.agents) == {SOLUTION_LABEL}:
+        print_equilibrium(run.game, run.values, run.nash_conv)
+        say()
+    else:
+        print_run(run)
+        _print_settings(run)
+        say()
+        say("The last strategy" if current else "The average strategy")
+    if grid:
+        print_grid(grid, everything)
+        return
     if isinstance(run.game, FiniteGame):
         print_policy(run.current_policy() if current else run.average_policy(), everything)
         return
@@ -74,6 +87,7 @@ def _as_json(run: Run, current: bool) -> dict[str, object]:
 
 def show(
     directory: options.RunDirectory,
+    node: Node = None,
     current: Current = False,
     everything: options.Everything = False,
     out: Elsewhere = None,
@@ -83,13 +97,24 @@ def show(
 ) -> None:
     """Print a saved run's results and strategy, and draw its plot. The run may still be going."""
     run = load_run(directory)
-    if everything and not is_listed_unasked(run.game):
-        raise InputError(f"{run.game.name} has too many infosets for --all. Use --policy FILE.")
+    if everything:
+        require_listed(run.game)
+    grid = None
+    if isinstance(run.game, Holdem):
+        grid = strategy_grid(run.current_policy() if current else run.average_policy(), node or "")
+    elif node is not None:
+        raise InputError(f"--node is for hold'em spots, and this run is of {run.game.name}.")
     if policy:
         run.write_policy(policy, overwrite=overwrite)
     with open_folder(out, overwrite) if out else nullcontext() as folder:
-        print_json(_as_json(run, current)) if json else _print(run, current, everything)
+        if not json:
+            _print(run, grid, current, everything)
+        elif grid and node is not None:
+            print_json(run.summary() | {"grid": grid_as_json(grid)})
+        else:
+            print_json(_as_json(run, current))
+        plots = {"grid.png": png_bytes(plot_grid(grid))} if grid else {}
         if folder:
-            write_report(run, folder)
-    if run.rounds and (out or draw_beside(run, directory)):
+            write_report(run, folder, plots)
+    if run.rounds and (out or draw_beside(run, directory, plots)):
         tell(f"The plots are in {out or directory}.")

@@ -1,28 +1,71 @@
 """`lrl solve`."""
 
+from typing import Annotated
+
+import typer
+
 from lrl_agents.cli import options
-from lrl_agents.cli.output import formatted, print_json, print_table, say
-from lrl_agents.cli.reports import print_policy
+from lrl_agents.cli.grid import print_grid
+from lrl_agents.cli.output import print_json, say, sigterm_interrupts, status_after, tell
+from lrl_agents.cli.reports import print_equilibrium, print_policy, require_listed
+from lrl_agents.games.poker.grid import strategy_grid
+from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.interop.loading import load_game
-from lrl_agents.measures import solve as exact
+from lrl_agents.measures.solve import Solution
+from lrl_agents.play import solving
+from lrl_agents.play.readable_policy import is_listed_unasked
+
+Until = Annotated[
+    str | None,
+    typer.Option(
+        metavar="GAP", help="The exploitability to reach; in hold'em also of the pot, as 0.1%."
+    ),
+]
+
+
+def _print(solution: Solution, everything: bool, json: bool) -> None:
+    policy, game = solution.policy, solution.policy.compiled
+    if json:
+        names = "values", "nash_conv", "exploitability", "rounds"
+        results = {name: getattr(solution, name) for name in names}
+        table = policy.table() if is_listed_unasked(game) else None
+        print_json({"game": game.name, **results, "policy": table})
+        return
+    print_equilibrium(game, solution.values, solution.nash_conv)
+    say()
+    if isinstance(game, Holdem):
+        print_grid(strategy_grid(policy), everything)
+    else:
+        print_policy(policy, everything)
 
 
 def solve(
     game: options.GameName,
+    until: Until = None,
+    threads: options.Threads = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
     everything: options.Everything = False,
     add_recall: options.AddRecall = False,
     max_nodes: options.MaxNodes = None,
     json: options.Json = False,
 ) -> None:
-    """Find an exact equilibrium of a two-player constant-sum game."""
+    """Find an equilibrium of a two-player constant-sum game: exact, or to within --until."""
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
-    solution = exact.solve(compiled)
-    if json:
-        results = {"values": solution.values, "nash_conv": solution.nash_conv}
-        print_json({"game": compiled.name, **results, "policy": solution.policy.table()})
-        return
-    say(f"{compiled.name}: an equilibrium, with NashConv {formatted(solution.nash_conv)}")
-    say()
-    print_table(["Player", "Value"], zip(compiled.player_names, solution.values, strict=True))
-    say()
-    print_policy(solution.policy, everything)
+    if everything:
+        require_listed(compiled)
+    try:
+        with sigterm_interrupts():
+            solution = solving.solve(compiled, until, threads=threads, out=out, overwrite=overwrite)
+    except BaseException as error:
+        if (found := getattr(error, "solution", None)) is None:
+            raise
+        _print(found, everything, json)
+        if isinstance(error, KeyboardInterrupt):
+            tell(f"Interrupted after {found.rounds:,} rounds, short of --until {until}.")
+            raise typer.Exit(status_after(error)) from None
+        error.__notes__.pop()  # It tells Python's users where to find the solution.
+        raise
+    _print(solution, everything, json)
+    if out:
+        tell(f"Saved the solution to {out}.")

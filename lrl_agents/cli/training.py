@@ -20,11 +20,11 @@ from lrl_agents.play.run import MOST_ROUNDS_UNTIL, Goal, Run
 from lrl_agents.play.writing import run_writer
 
 
-def draw_beside(run: Run, directory: Path) -> bool:
+def draw_beside(run: Run, directory: Path, plots: dict[str, bytes] | None = None) -> bool:
     """Put the plots in the run's own directory, unless it is read-only or in use."""
     try:
         with run_writer(run, directory) as writer:
-            write_report(run, writer.folder)
+            write_report(run, writer.folder, plots)
     except (InputError, OSError) as error:
         tell(f"No plot was drawn; lrl show --out draws it elsewhere. {error}")
         return False

@@ -16,8 +16,10 @@ import numpy as np
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import ConvergenceError, InputError
 from lrl_agents.games.base import Game
+from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.operator import PayoffOperator
 from lrl_agents.games.payoffs import PayoffTable
+from lrl_agents.games.public_tree.payoffs import PublicPayoffs
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
@@ -29,6 +31,8 @@ from lrl_agents.sets.treeplex import Treeplex
 _ACCEPTED_GAP, _GOOD_GAP, _SOLVER_NOISE, _ROUNDING = 1e-9, 1e-12, 1e-13, 1e-15
 _CUT, _NEXT_SCALE = 1e5, 1e4
 _MOST_SCALES, _MOST_POLISHED = 10, 2000
+LARGEST_PROGRAM = 1e11
+"""Some minutes of work; see `program_size`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,13 @@ class Solution:
     values: Floats
     policy: TreeplexPolicy
     nash_conv: float
-    """Of `policy`, measured afresh: what the solver's rounding left."""
+    """Of `policy`, measured afresh in double precision."""
+    rounds: int = 0
+    """How many rounds of learning found it; 0 if the linear program did."""
+
+    @property
+    def exploitability(self) -> float:
+        return self.nash_conv / 2
 
     @property
     def strategies(self) -> list[Floats]:
@@ -45,19 +55,34 @@ class Solution:
         return game.plain(game.split(self.policy.profile.copy()))
 
 
+def require_constant_sum(game: Game) -> None:
+    if not game.is_two_player_constant_sum:
+        reason = "is general-sum" if game.num_players == 2 else f"has {game.num_players} players"
+        raise InputError(
+            "An equilibrium (solve, and the nash agent) needs a two-player constant-sum game. "
+            f"{game.name} {reason if isinstance(game, FiniteGame) else 'has no payoff table'}."
+        )
+
+
+def program_size(game: Game) -> float:
+    """Payoffs times sequences, which the linear program's time follows. Infinite if it has none."""
+    if not isinstance(game, SequenceFormGame):
+        return np.inf
+    operator = game.operator
+    payoffs = operator.full_leaves if isinstance(operator, PublicPayoffs) else operator.work / 2
+    return payoffs * float(game.offsets[-1])
+
+
 def solvable(game: Game) -> SequenceFormGame:
     """`game`, or an error if linear programming cannot solve it."""
-    if not isinstance(game, SequenceFormGame):
-        reason = "has no payoff table"
-    elif game.num_players != 2:
-        reason = f"has {game.num_players} players"
-    elif game.constant_sum is None:
-        reason = "is general-sum"
-    else:
+    require_constant_sum(game)
+    if isinstance(game, SequenceFormGame) and program_size(game) <= LARGEST_PROGRAM:
         return game
+    reason = "is too large" if isinstance(game, SequenceFormGame) else "has no payoff table"
     raise InputError(
-        "An exact equilibrium (solve, and the nash agent) needs a two-player constant-sum game. "
-        f"{game.name} {reason}."
+        f"{game.name} {reason} for an exact equilibrium by linear programming. Give solve an "
+        "exploitability to reach, as in until=0.001 (--until 0.001), or in hold'em a share of the "
+        "pot, as in until='0.1%'."
     )
 
 
@@ -202,7 +227,7 @@ def _around_its_value(matrix: Any) -> Any:
     return type(matrix)(table)
 
 
-def solve(game: GameLike) -> Solution:
+def solve_exactly(game: GameLike) -> Solution:
     """An equilibrium of a two-player constant-sum game, or an error if none can be confirmed."""
     compiled = solvable(load_game(game))
     if (strategies := _Problem(compiled).equilibrium()) is None:

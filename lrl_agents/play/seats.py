@@ -18,7 +18,7 @@ from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.fixed import FixedBehavior
 from lrl_agents.learners.registry import LEARNERS, OTHER_AGENTS, make_learner
 from lrl_agents.learners.rule import Rule
-from lrl_agents.measures.solve import solve
+from lrl_agents.measures.solve import solve_exactly
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.sets.base import StrategySet
 
@@ -86,7 +86,7 @@ class Seating:
     def __init__(self, game: Game) -> None:
         self._game = game
         self._constants = cache(game.constants)
-        self._equilibrium = cache(lambda: solve(game).policy)
+        self._equilibrium = cache(lambda: solve_exactly(game).policy)
         self._saved = cache(SavedPolicy.from_spec)
 
     def seats(self, agents: AgentLike | Sequence[AgentLike]) -> list[Seat]:

@@ -109,8 +109,8 @@ def plot_path_length(run: Run, axes: Any = None, *, bound: bool = False) -> "Fig
     return _finish(axes, "Second-order path length")
 
 
-def write_report(run: Run, folder: Folder) -> None:
-    """Write `history.csv`, `regret.png`, and the other plots that apply to the run."""
+def write_report(run: Run, folder: Folder, drawn: dict[str, bytes] | None = None) -> None:
+    """Write `history.csv`, `regret.png`, the other plots that apply, and those `drawn`."""
     figures, history = {}, run.history
     bound = _covered_constants(run) is not None
     if "regret" in history:
@@ -121,5 +121,5 @@ def write_report(run: Run, folder: Folder) -> None:
         figures["path_length.png"] = plot_path_length(run, bound=bound)
     if run.rounds and not isinstance(run.game, FiniteGame) and run.outcome is not None:
         figures["outcome.png"] = plot_outcome(run)
-    plots = {name: png_bytes(figure) for name, figure in figures.items()}
+    plots = {name: png_bytes(figure) for name, figure in figures.items()} | (drawn or {})
     folder.write(REPORT, {"history.csv": csv_bytes(history.rows()), **plots})

@@ -114,7 +114,9 @@ class Betting:
             street, waiting, bets, last_raise = street + 1, left, 0, 0
             settled, history = max(paid), (*history, ())
         player = _next_player(folded, player if history[-1] else self._first - 1)
-        return Spot(street, player, paid, folded, waiting, bets, last_raise, settled, history, moves)
+        return Spot(
+            street, player, paid, folded, waiting, bets, last_raise, settled, history, moves
+        )
 
     def decision(self, node: int) -> tuple[Spot, int | None]:
         """The decision at a node of `tree`, and the number of its board on the second street."""

@@ -38,7 +38,12 @@ def _parse(text: str) -> dict[str, Any]:
     if len(parse_cards(board)) != street + 1:
         raise InputError(f"Round {street:g} does not go with the board {board}.")
     (pot,), reach = _numbers("pot", fields["pot"], 1), _numbers("reach", fields["reach"], 2652)
-    return {"board": board, "pot": pot, "range0": reach[: len(HANDS)], "range1": reach[len(HANDS) :]}
+    return {
+        "board": board,
+        "pot": pot,
+        "range0": reach[: len(HANDS)],
+        "range1": reach[len(HANDS) :],
+    }
 
 
 def read_endgame(file: PathLike) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """The strategy at one node of a hold'em spot, on the 13×13 grid of starting hands."""
 
+import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from lrl_agents.games.poker.cards import CARDS, HANDS, RANKS, hand_name, parse_c
 from lrl_agents.games.poker.holdem import Holdem
 
 SIDE = len(RANKS)
+_FAINTEST = 1e-3  # Of the fullest cell. A solver leaves traces of hands that it no longer plays.
 
 
 def cell_name(row: int, column: int) -> str:
@@ -38,6 +41,42 @@ class Grid:
     hand_weights: Floats
     hand_probabilities: Floats
     """A row for each hand, and a column for each action."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The actions in short: f, x, c, then b1, b2, ... or r1, r2, ..., and a for all in."""
+        sizes = itertools.count(1)
+        return [
+            "x" if name == "check" else name[0] + (str(next(sizes)) if name[0] in "br" else "")
+            for name in self.actions
+        ]
+
+    @cached_property
+    def colors(self) -> list[str]:
+        """Blue folds, green checks and calls, and bets from light red to dark."""
+        shades = np.linspace(
+            (240, 140, 110), (130, 25, 35), max(2, len(self.actions) - 1 - ("f" in self.keys))
+        )
+        reds = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in shades.astype(int).tolist()]
+        known = {"f": "#5b8fc7", "x": "#5aa86e", "c": "#5aa86e", "a": reds[-1]}
+        return [known.get(key) or reds[int(key[1:]) - 1] for key in self.keys]
+
+    def cell_text(self, row: int, column: int) -> tuple[str, str]:
+        """A cell's name, and its likeliest action with the percentage unless that is 100."""
+        if not self.fullness[row, column] >= _FAINTEST:
+            return ".", ""
+        shares = self.probabilities[row, column]
+        percent = round(100 * shares.max())
+        return cell_name(row, column), self.keys[shares.argmax()] + f":{percent}" * (percent < 100)
+
+    def legend(self) -> list[str]:
+        pairs = zip(self.keys, self.frequencies.items(), strict=True)
+        return [f"{key}: {action} ({share:.1%})" for key, (action, share) in pairs]
+
+    def __str__(self) -> str:
+        rows = ([self.cell_text(row, column) for column in range(SIDE)] for row in range(SIDE))
+        lines = (" ".join(f"{c[line]:5}" for c in row).rstrip() for row in rows for line in (0, 1))
+        return "\n".join([self.title, "", *lines, "", "   ".join(self.legend())])
 
     @cached_property
     def hands(self) -> dict[str, dict[str, float]]:
@@ -89,7 +128,8 @@ def _action_named(step: str, actions: Sequence[str], place: str) -> str:
 
 def _nodes_along(game: Holdem, steps: Sequence[str]) -> list[tuple[int, int]]:
     """The node and the action of each step, and then the node that they lead to."""
-    betting, path, steps = game.betting, [], list(steps)
+    betting, steps = game.betting, list(steps)
+    path: list[tuple[int, int]] = []
     numbers = {sum(each.history, ()): number for number, each in enumerate(betting.decisions)}
     history: tuple[str, ...] = ()
     board = None
@@ -111,12 +151,17 @@ def _nodes_along(game: Holdem, steps: Sequence[str]) -> list[tuple[int, int]]:
     raise InputError(f"No one acts after {', '.join(history)}: the betting is over.")
 
 
-def grid_at(game: Holdem, behaviors: Callable[[int], Floats], node: str | Sequence[str]) -> Grid:
-    """`behaviors(player)` gives a player's action probabilities."""
+def strategy_grid(policy: Any, node: str | Sequence[str] = "") -> Grid:
+    """A hold'em policy after the actions `node`, such as "check, bet 250, call, 2s"."""
+    if not isinstance(game := getattr(policy, "compiled", None), Holdem):
+        raise InputError(
+            "A grid needs a policy of a hold'em spot, such as solution.policy or "
+            "run.average_policy()."
+        )
     steps = re.split("[,;]", node) if isinstance(node, str) else map(str, node)
     *path, (last, _) = _nodes_along(game, [step.strip() for step in steps if step.strip()])
     tree, (spot, _) = game.tree, game.betting.decision(last)
-    hands, behavior = tree.hands[tree.deal[last]][spot.player], behaviors(spot.player)
+    hands, behavior = tree.hands[tree.deal[last]][spot.player], policy.behavior(spot.player)
 
     def probabilities(node: int, action: int) -> Floats:
         start = tree.run_start[tree.first_move[node] + action]

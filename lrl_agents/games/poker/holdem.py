@@ -66,7 +66,9 @@ def _weight_of_deals(first: Floats, second: Floats) -> float:
     every = math.fsum(first) * math.fsum(second)
     total = every - math.fsum(by_card[0] * by_card[1]) + math.fsum(first * second)
     if total < _LEAST_UNBLOCKED * every:
-        raise InputError("The ranges block each other: all pairs of hands, or nearly, share a card.")
+        raise InputError(
+            "The ranges block each other: all pairs of hands, or nearly, share a card."
+        )
     return total
 
 
@@ -87,7 +89,7 @@ class Holdem(PublicTreeGame):
         cards = parse_cards(board)
         if len(cards) not in (4, 5):
             raise InputError(
-                f"A board has 4 cards on the turn and 5 on the river, but {board!r} has {len(cards)}."
+                f"A board has 4 cards on the turn and 5 on the river. {board!r} has {len(cards)}."
             )
         self.board, self.pot = "".join(CARDS[c] for c in cards), number_in("pot", pot, *_CHIPS)
         if stack is None and self.pot >= 2 * _STARTING_CHIPS:
@@ -97,7 +99,8 @@ class Holdem(PublicTreeGame):
         self.bets, self.raises = _sizes("bets", bets), _sizes("raises", raises)
         self.ranges = _live_weights("range0", range0, cards), _live_weights("range1", range1, cards)
 
-        hands, self.rivers = [[np.flatnonzero(each) for each in self.ranges]], []
+        hands: list[list[Ints]] = [[np.flatnonzero(each) for each in self.ranges]]
+        self.rivers = []
         for card in range(len(CARDS)) if len(cards) == 4 else ():
             left = [_without(own, card) for own in hands[0]]
             if card not in cards and all(map(len, left)):
@@ -110,7 +113,9 @@ class Holdem(PublicTreeGame):
 
         leaves = self.betting.heads_up_leaves(len(self.rivers))
         operator = PublicPayoffs(self.betting.tree(hands), self._showdowns(cards, hands), leaves)
-        super().__init__(name, operator, self._name_infoset, self.betting.name_actions, ["OOP", "IP"])
+        super().__init__(
+            name, operator, self._name_infoset, self.betting.name_actions, ["OOP", "IP"]
+        )
         chips = {"pot": self.pot, "stack": self.stack, "bets": self.bets, "raises": self.raises}
         range0, range1 = self.ranges
         self._set_recipe("holdem", board=self.board, **chips, range0=range0, range1=range1)
@@ -171,5 +176,7 @@ def holdem(
         spot = read_endgame(file)
     elif board is None or pot is None:
         raise InputError("holdem needs a board and a pot, as in holdem(board=4s8hTc9h2s,pot=500).")
-    name = name or (f"holdem(file={Path(file).name})" if file else f"holdem(board={board},pot={pot})")
+    name = name or (
+        f"holdem(file={Path(file).name})" if file else f"holdem(board={board},pot={pot})"
+    )
     return Holdem(**spot, stack=stack, bets=bets, raises=raises, name=name)

@@ -104,7 +104,9 @@ class PublicPayoffs(PayoffOperator):
         most = [max(map(len, own)) + MOST_LANES for own in zip(*self.tree.hands, strict=True)]
         return starts_of(most, FIRST_FREE_ROW).tolist()
 
-    def _bind_batch(self, player: int, batch: _Batch, tile: Reals, vectors: Sequence[Reals]) -> Routine:
+    def _bind_batch(
+        self, player: int, batch: _Batch, tile: Reals, vectors: Sequence[Reals]
+    ) -> Routine:
         (_, moves, stake, bonus), tree, leaves = self.leaves, self.tree, batch.leaves
         runs = _padded(tree.run_start[moves[leaves]], tree.run_start[moves[leaves[0]]], np.uint32)
         sides, rows = [], []
@@ -120,23 +122,27 @@ class PublicPayoffs(PayoffOperator):
         pay, own = batch.ending.bind(player, tile, rows, self._tile_rows[-1]), sides.pop(player)
         return bind(pay_leaves, tile, len(leaves), terms, tuple(sides), pay, own)
 
-    def bind_player(self, player: int, vectors: Sequence[Reals], team: ThreadTeam) -> Routine:
-        """A routine that writes utilities to `vectors[player]`, from the strategies in the others.
-
-        They may be singles or doubles. Runs that no leaf follows are left as they are.
-        """
+    def _tasks(self, player: int, vectors: Sequence[Reals], threads: int) -> list[Routine]:
+        """At most one for each thread, since each needs a tile."""
         if player not in self._pieces:
             self._pieces[player] = list(self._pieces_of(player))
         pieces = self._pieces[player]
         work = np.array([sum(len(b.leaves) * b.ending.work for b in each) for each in pieces])
         middles = (work.cumsum() - work / 2) / work.sum()
-        cuts = np.unique(np.searchsorted(middles, np.linspace(0, 1, team.threads + 1)))
+        cuts = np.unique(np.searchsorted(middles, np.linspace(0, 1, threads + 1)))
         rows, tasks = self._tile_rows[-1] + max(each.spare_rows for each in self.endings), []
-        for first, last in pairwise(cuts):  # At most one task a thread, since each needs a tile.
+        for first, last in pairwise(cuts):
             tile = aligned_rows(rows, vectors[player].dtype)
             batches = [batch for piece in pieces[first:last] for batch in piece]
             tasks.append(chain([self._bind_batch(player, b, tile, vectors) for b in batches]))
-        return team.share(tasks)
+        return tasks
+
+    def bind_player(self, player: int, vectors: Sequence[Reals], team: ThreadTeam) -> Routine:
+        """A routine that writes utilities to `vectors[player]`, from the strategies in the others.
+
+        They may be singles or doubles. Runs that no leaf follows are left as they are.
+        """
+        return team.share(self._tasks(player, vectors, team.threads))
 
     def bind(
         self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam

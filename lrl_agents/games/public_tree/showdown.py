@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrl_agents._runtime import Routine, bind, kernel
-from lrl_agents._runtime.lanes import Lanes, Reals, lanes_of, add_to_row, row, set_row, spread
+from lrl_agents._runtime.lanes import Lanes, Reals, add_to_row, lanes_of, row, set_row, spread
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.public_tree.endings import Deals, Ending
 from lrl_agents.games.public_tree.tiles import BONUS, STAKE, ZERO
@@ -113,7 +113,9 @@ class Showdown(Ending):
     def _ranked(self, player: int, tile: Reals, rows: Sequence[Ints], card_rows: Ints) -> _Ranked:
         starts = np.searchsorted(self._levels[player], np.arange(self._level_count + 1))
         first, second = np.broadcast_to(card_rows, (len(rows[player]), 2)).T.astype(np.uint32, "C")
-        return _Ranked(starts, rows[player], first, second, self._weights[player].astype(tile.dtype))
+        return _Ranked(
+            starts, rows[player], first, second, self._weights[player].astype(tile.dtype)
+        )
 
     def bind(self, player: int, tile: Reals, rows: Sequence[Ints], spare: int) -> Routine:
         own, other = self.hands[player], self.hands[1 - player]

@@ -2,7 +2,7 @@
 
 It is discounted CFR with alternating updates, changed in two ways that save about half the rounds
 on hold'em. Actions are played in proportion to the *squares* of their positive regrets, and those
-regrets decay like `t^-0.3`. It keeps three numbers a sequence, in single precision while that is
+regrets decay like `t^-0.4`. It keeps three numbers a sequence, in single precision while that is
 enough. Gaps are always measured in double.
 """
 
@@ -27,21 +27,22 @@ from lrl_agents._runtime.lanes import (
     spread,
 )
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents._support.arrays import Floats, Ints, starts_of
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.public_tree.payoffs import Leaves, PublicPayoffs
-from lrl_agents.games.public_tree.tree import PublicTree
+from lrl_agents.games.public_tree.tree import PublicTree, groups
 
-_DECAY, _NEGATIVE_DISCOUNT, _AVERAGE_POWER = 0.3, 0.5, 4.0
+_DECAY, _NEGATIVE_DISCOUNT, _AVERAGE_POWER = 0.4, 0.5, 4.0
 # Payoffs are scaled, and tiny numbers dropped, so that in single precision no square overflows
 # and none turns subnormal, which is slow.
 _LARGEST_PAYOFF, _LEAST_REGRET, _LEAST_REACH = 2.0**43, 1e-15, 1e-18
-_POSITIVE, _NEGATIVE, _WEIGHT = range(3)
+_ROUNDS_IN_SINGLES = 8000
+_POSITIVE, _WEIGHT = range(2)
 
 
 class _Nodes(NamedTuple):
     """One player's nodes, parents first. Its tables have a run of `lines` rows for each move."""
 
-    count: int
+    total: int
     first: Ints
     """The first of a node's runs."""
     width: Ints
@@ -80,8 +81,8 @@ def _send_up(nodes: _Nodes, node: int, line: int, values: Reals, value: Lanes) -
 @kernel
 def _update_regrets(nodes: _Nodes, values: Reals, regret: Reals, rates: Floats) -> None:
     lines, zero, least = nodes.lines, spread(values, 0.0), spread(values, _LEAST_REGRET)
-    positive, negative = spread(values, rates[_POSITIVE]), spread(values, rates[_NEGATIVE])
-    for node in range(nodes.count - 1, -1, -1):
+    positive, negative = spread(values, rates[_POSITIVE]), spread(values, _NEGATIVE_DISCOUNT)
+    for node in range(nodes.total - 1, -1, -1):
         first, width = nodes.first[node] * lines, nodes.width[node]
         for line in range(nodes.start, nodes.stop):
             (floor, unit), mean = _norm(regret, first + line, width, lines, True), zero
@@ -100,15 +101,15 @@ def _update_regrets(nodes: _Nodes, values: Reals, regret: Reals, rates: Floats) 
 def _play(nodes: _Nodes, reach: Reals, regret: Reals, average: Reals, rates: Floats) -> None:
     lines, zero, least = nodes.lines, spread(reach, 0.0), spread(reach, _LEAST_REACH)
     weight = spread(reach, rates[_WEIGHT])
-    for node in range(nodes.count):
+    for node in range(nodes.total):
         first, width, parent = nodes.first[node] * lines, nodes.width[node], nodes.parent[node]
         for line in range(nodes.start, nodes.stop):
             floor, unit = _norm(regret, first + line, width, lines, True)
             before = row(reach, parent * lines + line) if parent else spread(reach, 1.0)
             for action in range(width):
                 at = first + line + action * lines
-                now = (_weight(regret, at, True) + floor) * unit * before
-                now = if_above(now, least, now, zero)
+                share = (_weight(regret, at, True) + floor) * unit * before
+                now = if_above(share, least, share, zero)
                 set_row(reach, at, now)
                 add_to_row(average, at, now * weight)
 
@@ -116,7 +117,7 @@ def _play(nodes: _Nodes, reach: Reals, regret: Reals, average: Reals, rates: Flo
 @kernel
 def _normalize(nodes: _Nodes, table: Reals, multiply_down: bool) -> None:
     lines = nodes.lines
-    for node in range(nodes.count):
+    for node in range(nodes.total):
         first, width, parent = nodes.first[node] * lines, nodes.width[node], nodes.parent[node]
         for line in range(nodes.start, nodes.stop):
             floor, unit = _norm(table, first + line, width, lines, False)
@@ -129,7 +130,7 @@ def _normalize(nodes: _Nodes, table: Reals, multiply_down: bool) -> None:
 
 @kernel
 def _best_values(nodes: _Nodes, values: Reals) -> None:
-    for node in range(nodes.count - 1, -1, -1):
+    for node in range(nodes.total - 1, -1, -1):
         first = nodes.first[node] * nodes.lines
         for line in range(nodes.start, nodes.stop):
             best = row(values, first + line)
@@ -142,21 +143,24 @@ def _best_values(nodes: _Nodes, values: Reals) -> None:
 @kernel
 def _play_rounds(one_round: Handle, rounds: Ints, rates: Floats) -> None:
     for t in range(rounds[0] + 1, rounds[1] + 1):
-        rates[_POSITIVE], rates[_WEIGHT] = t / (t + rates[3]), float(t) ** rates[4]
+        rates[_POSITIVE], rates[_WEIGHT] = t / (t + _DECAY), float(t) ** _AVERAGE_POWER
         call(one_round)
     rounds[0] = rounds[1]
 
 
 class Sweeps:
-    """Every deal is given all the hands of the first, so that all runs of a player are alike."""
+    """Both players must have moved at every leaf.
+
+    Every deal is given all the hands of the first, so that all runs of a player are alike.
+    """
 
     def __init__(self, operator: PublicPayoffs, team: ThreadTeam) -> None:
         tree, (ending, moves, stake, bonus) = operator.tree, operator.leaves
         self._tree, self._team, self._constant = tree, team, operator.constant_sum or 0.0
         self._hands = [len(own) + -len(own) % MOST_LANES for own in tree.hands[0]]
         self._run = np.zeros(tree.first_move[-1], dtype=np.int64)
-        movers = np.append(-1, np.repeat(tree.player, tree.width))
-        self._runs = [1 + np.count_nonzero(movers == player) for player in tree.players]
+        movers = self._movers = np.append(-1, np.repeat(tree.player, tree.width))
+        self._runs = [1 + int((movers == player).sum()) for player in tree.players]
         for player, runs in enumerate(self._runs):
             self._run[movers == player] = np.arange(1, runs)
 
@@ -167,10 +171,11 @@ class Sweeps:
         largest = np.abs(stake).max() * score + np.abs(bonus).max()
         self._scale = np.ldexp(_LARGEST_PAYOFF, -np.frexp(largest)[1])
         leaves = Leaves(ending, moves, stake * self._scale, bonus * self._scale)
-        self._payoffs = PublicPayoffs(alike, operator.endings, leaves)
+        self._payoffs = type(operator)(alike, operator.endings, leaves)
 
+        self._nodes = [self._nodes_of(player) for player in tree.players]
         self._rounds = np.zeros(2, dtype=np.int64)
-        self._rates = np.array([0.0, _NEGATIVE_DISCOUNT, 0.0, _DECAY, _AVERAGE_POWER])
+        self._rates = np.zeros(2)
         self._scratch = self._tables(np.float64)
         self._pay = [self._payoffs.bind_player(i, self._scratch, team) for i in tree.players]
         self._regret, self._average = self._tables(np.float32), self._tables(np.float32)
@@ -181,23 +186,27 @@ class Sweeps:
         sizes = zip(self._runs, self._hands, strict=True)
         return [aligned_rows(runs * hands // lanes, dtype) for runs, hands in sizes]
 
-    def _nodes(self, player: int, lanes: int) -> _Nodes:
+    def _nodes_of(self, player: int) -> _Nodes:
         tree, own = self._tree, self._tree.nodes[player]
         parent = self._run[tree.after[own]]
         adds = np.ones(len(own), dtype=np.int8)
         adds[len(own) - 1 - np.unique(parent[::-1], return_index=True)[1]] = 0
         adds[self._has_leaves(player)[parent]] = 1
-        lines, first = self._hands[player] // lanes, self._run[tree.first_move[own]]
-        return _Nodes(len(own), first, tree.width[own], parent, adds, lines, 0, lines)
+        first = self._run[tree.first_move[own]]
+        return _Nodes(len(own), first, tree.width[own], parent, adds, 0, 0, 0)
 
-    def _has_leaves(self, player: int) -> Ints:
+    def _has_leaves(self, player: int) -> Any:
         runs = self._run[self._payoffs.leaves.moves[:, player]]
         return np.bincount(runs, minlength=self._runs[player]) > 0
 
-    def _pass(self, function: Callable[..., None], player: int, table: Reals, *rest: Any) -> Routine:
-        nodes = self._nodes(player, lanes_of(table))
-        cuts = np.unique(np.linspace(0, nodes.lines, self._team.threads + 1).astype(int)).tolist()
-        parts = [nodes._replace(start=start, stop=stop) for start, stop in pairwise(cuts)]
+    def _pass(
+        self, function: Callable[..., None], player: int, table: Reals, *rest: Any
+    ) -> Routine:
+        nodes, lines = self._nodes[player], self._hands[player] // lanes_of(table)
+        cuts = sorted(
+            {lines * part // self._team.threads for part in range(self._team.threads + 1)}
+        )
+        parts = [nodes._replace(lines=lines, start=a, stop=b) for a, b in pairwise(cuts)]
         return self._team.share([bind(function, part, table, *rest) for part in parts])
 
     def _bind_rounds(self) -> None:
@@ -217,15 +226,16 @@ class Sweeps:
     def rounds(self) -> int:
         return int(self._rounds[0])
 
-    def use_doubles(self) -> None:
-        if self._regret[0].dtype == np.float32:
-            singles = *self._regret, *self._average
-            self._regret, self._average = self._tables(np.float64), self._tables(np.float64)
-            for double, single in zip((*self._regret, *self._average), singles, strict=True):
-                double[:] = single
-            self._bind_rounds()
+    def _use_doubles(self) -> None:
+        singles = *self._regret, *self._average
+        self._regret, self._average = self._tables(np.float64), self._tables(np.float64)
+        for double, single in zip((*self._regret, *self._average), singles, strict=True):
+            double[:] = single
+        self._bind_rounds()
 
     def play(self, rounds: int) -> None:
+        if self.rounds >= _ROUNDS_IN_SINGLES and self._regret[0].dtype == np.float32:
+            self._use_doubles()
         if not self._ready:  # The second player's strategy is in the scratch that measuring uses.
             self._rates[_WEIGHT], self._ready = 0.0, True
             self._replay[1]()
@@ -238,9 +248,8 @@ class Sweeps:
         self._pass(_normalize, player, table, multiply_down)()
         return table
 
-    def _best_value(self, player: int) -> float:
-        self._pass(_best_values, player, self._scratch[player])()
-        return self._scratch[player][: len(self._tree.hands[0][player])].sum() / self._scale
+    def _by_run(self, player: int, table: Reals) -> Reals:
+        return table.reshape(self._runs[player], -1)[:, : len(self._tree.hands[0][player])]
 
     def gap(self) -> float:
         """The exploitability of the average."""
@@ -248,5 +257,26 @@ class Sweeps:
         for player in self._tree.players:
             self._load_average(1 - player)
             self._pay[player]()
-            total += self._best_value(player)
+            self._pass(_best_values, player, self._scratch[player])()
+            total += self._by_run(player, self._scratch[player])[0].sum() / self._scale
         return max(0.0, float(total) / 2)
+
+    def values(self) -> Floats:
+        """Each player's payoff under the average."""
+        player = int(len(self._scratch[1]) < len(self._scratch[0]))
+        terms = self._by_run(player, self._load_average(player)).copy()
+        self._load_average(1 - player)
+        self._pay[player]()
+        terms *= self._by_run(player, self._scratch[player])
+        value = terms.sum(axis=1)[self._has_leaves(player)].sum() / self._scale
+        return np.roll([value, self._constant - value], player)
+
+    def behavior(self, player: int) -> Floats:
+        """The average's action probabilities, indexed like the treeplex."""
+        tree, behavior = self._tree, np.ones(self._tree.treeplexes[player].dimension)
+        table = self._by_run(player, self._load_average(player, multiply_down=False))
+        moves = np.flatnonzero(self._movers == player)
+        for (deal,), group in groups(tree.deal_of(moves)[:, None]):
+            places, own = tree.places(tree.hands[deal][player], player, 0), moves[group, None]
+            behavior[tree.run_start[own] + np.arange(len(places))] = table[self._run[own], places]
+        return behavior

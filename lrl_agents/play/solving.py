@@ -1,0 +1,216 @@
+"""`solve`: an equilibrium, exact or to a stated exploitability, by the quickest method for it."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Protocol
+
+import numpy as np
+
+from lrl_agents._runtime.threads import ThreadTeam, available_cores
+from lrl_agents._support.files import PathLike
+from lrl_agents._support.progress import progress_bar
+from lrl_agents.errors import ConvergenceError, InputError, hand_over, positive, whole_number
+from lrl_agents.games.finite import FiniteGame, finite
+from lrl_agents.games.poker.holdem import Holdem
+from lrl_agents.games.public_tree.payoffs import PublicPayoffs
+from lrl_agents.games.public_tree.sweeps import Sweeps
+from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.learners.fixed import FixedBehavior
+from lrl_agents.measures.evaluate import evaluate
+from lrl_agents.measures.solve import (
+    LARGEST_PROGRAM,
+    Solution,
+    program_size,
+    require_constant_sum,
+    solve_exactly,
+)
+from lrl_agents.play.run import Run
+from lrl_agents.play.seats import Seat
+from lrl_agents.storage.folder import open_folder
+
+SOLUTION_LABEL = "the solution"
+"""That of both seats in a saved solution."""
+_AGENT = "pdcfr+"
+_FIRST_CHECK, _LEAST_STEP, _MOST_GROWTH = 16, 0.025, 4.0
+_TERMS_PER_STRETCH, _THREADED_TERMS = 10**8, 10**6
+
+
+class _Method(Protocol):
+    def threads(self) -> AbstractContextManager[None]: ...
+
+    def play(self, rounds: int) -> None: ...
+
+    def gap(self) -> float: ...
+
+    def solution(self) -> Solution: ...
+
+
+class _Learning:
+    def __init__(self, game: FiniteGame, threads: int | None) -> None:
+        self._run = Run(game, _AGENT, alternate=True, track=(), threads=threads)
+
+    def threads(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def play(self, rounds: int) -> None:
+        self._run.advance(rounds)
+
+    def gap(self) -> float:
+        return self._run.gap
+
+    def solution(self) -> Solution:
+        policy = self._run.average_policy()
+        check = evaluate(policy.compiled, policy)
+        assert check.values is not None
+        return Solution(check.values, policy, check.nash_conv, self._run.rounds)
+
+
+class _Sweeping:
+    def __init__(self, game: FiniteGame, operator: PublicPayoffs, threads: int | None) -> None:
+        self._team = ThreadTeam(
+            (threads or available_cores()) if game.work > _THREADED_TERMS else 1
+        )
+        self._game, self._sweeps = game, Sweeps(operator, self._team)
+
+    def threads(self) -> AbstractContextManager[None]:
+        return self._team.at_work()
+
+    def play(self, rounds: int) -> None:
+        self._sweeps.play(rounds)
+
+    def gap(self) -> float:
+        return self._sweeps.gap()
+
+    def solution(self) -> Solution:
+        sweeps = self._sweeps
+        values, nash_conv, rounds = sweeps.values(), 2 * sweeps.gap(), sweeps.rounds
+        behaviors = [sweeps.behavior(player) for player in self._game.players]
+        del sweeps, self._sweeps  # The policy needs their memory.
+        return Solution(values, TreeplexPolicy(self._game, behaviors), nash_conv, rounds)
+
+
+def _method_for(game: FiniteGame, threads: int | None) -> _Method:
+    operator = getattr(game, "operator", None)
+    if isinstance(operator, PublicPayoffs) and operator.leaves.moves.all():
+        return _Sweeping(game, operator, threads)
+    return _Learning(game, threads)
+
+
+def _target(game: FiniteGame, until: float | str) -> float:
+    number = until
+    if isinstance(until, str):
+        with suppress(ValueError):
+            number = float(until.strip().removesuffix("%"))
+        if until.strip().endswith("%"):
+            if not isinstance(game, Holdem):
+                raise InputError(f"{until} is a share of the pot, which only hold'em spots have.")
+            return positive("until", number) / 100 * game.pot
+    return positive("until", number)
+
+
+def _rounds_like_the_program(game: FiniteGame) -> float:
+    """So many rounds take about as long as the linear program, which then has its turn."""
+    if (size := program_size(game)) > LARGEST_PROGRAM:
+        return math.inf
+    return (3 * size + 3e7) / (game.work + 5 * game.offsets[-1] + 100)
+
+
+def _unreachable(game: FiniteGame, until: float, gap: float) -> ConvergenceError:
+    return ConvergenceError(
+        f"Rounding keeps the exploitability of {game.name} at about {gap:.1e}, which is above "
+        f"until={until:g}."
+    )
+
+
+def _reach(
+    game: FiniteGame, until: float, method: _Method, show: Callable[[int], None]
+) -> Solution | None:
+    """Play until `method` is there. A solution is that of the linear program."""
+    stretch, patience = (
+        max(1, _TERMS_PER_STRETCH // (game.work + 1000)),
+        _rounds_like_the_program(game),
+    )
+    done, check, expected, least, least_at = 0, _FIRST_CHECK, math.inf, math.inf, 0
+    while True:
+        while done < check:
+            method.play(step := min(stretch, check - done))
+            done += step
+            show(int(100 * done / max(expected, check)) if least_at else 0)
+        if (gap := method.gap()) <= until:
+            return None
+        if done >= patience:
+            patience, exact = math.inf, None
+            with suppress(ConvergenceError):
+                exact = solve_exactly(game)
+            if exact and exact.exploitability > until:
+                raise _unreachable(game, until, exact.exploitability)
+            if exact:
+                return exact
+        least, least_at = min((least, least_at), (gap, done))
+        if done > 30 * least_at + 10_000:
+            raise _unreachable(game, until, least)
+        # Gaps fall about like t^-1.5. Checks assume t^-2, so that they close in from below.
+        expected, soonest = done * (gap / until) ** (1 / 1.5), done * math.sqrt(gap / until)
+        check = int(np.clip(soonest, done * (1 + _LEAST_STEP) + 8, done * _MOST_GROWTH))
+        check = int(min(check, patience + 1))
+
+
+def _solve(game: FiniteGame, until: float | None, threads: int | None) -> Solution:
+    if until is None:
+        return solve_exactly(game)
+    method = _method_for(game, threads)
+    try:
+        with progress_bar("Solving, %", 100) as show, method.threads():
+            exact = _reach(game, until, method, show)
+    except (KeyboardInterrupt, ConvergenceError) as error:
+        hand_over(error, "solution", method.solution())
+        raise
+    return exact or method.solution()
+
+
+def _save(solution: Solution, out: PathLike | None, overwrite: bool) -> None:
+    if out is None:
+        return
+    game, behaviors = solution.policy.compiled, solution.policy.behaviors
+    try:
+        seats = [
+            Seat(SOLUTION_LABEL, each) for each in map(FixedBehavior, game.treeplexes, behaviors)
+        ]
+        Run(game, seats, track=()).advance(1).save(out, overwrite=overwrite)
+    except Exception as error:
+        hand_over(error, "solution", solution)
+        raise
+
+
+def solve(
+    game: GameLike,
+    until: float | str | None = None,
+    *,
+    threads: int | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> Solution:
+    """An equilibrium of a two-player constant-sum game: exact, or with an exploitability of at
+    most `until`. In hold'em that may be a share of the pot, such as "0.1%".
+
+    With `out`, it is saved there as a run in which both seats play it. After Ctrl-C that holds
+    for what was found so far, which is also in the exception's attribute `solution`.
+    """
+    require_constant_sum(compiled := load_game(game))
+    compiled = finite(compiled, "solve")
+    threads = None if threads is None else whole_number("threads", threads, 1)
+    if (target := None if until is None else _target(compiled, until)) is not None:
+        compiled.require_measurable(target)
+    if out is not None:
+        with open_folder(out, overwrite):  # A directory is refused now, and not after the work.
+            pass
+    try:
+        solution = _solve(compiled, target, threads)
+    except BaseException as error:
+        if hasattr(error, "solution"):
+            _save(error.solution, out, overwrite)
+        raise
+    _save(solution, out, overwrite)
+    return solution
