@@ -27,9 +27,9 @@ from lrl_agents.learners.base import Learner
 from lrl_agents.learners.registry import make_learner, on_numpy, register
 from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.evaluate import Evaluation, evaluate
+from lrl_agents.measures.solve import Solution
 from lrl_agents.play.batch.results import Batch
 from lrl_agents.play.batch.train import train_batch
-from lrl_agents.measures.solve import Solution
 from lrl_agents.play.run import Run, train
 from lrl_agents.play.saving import load_run
 from lrl_agents.play.solving import solve

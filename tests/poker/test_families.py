@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pyspiel
 import pytest
 
 import lrl_agents as lrl
@@ -93,6 +94,28 @@ def test_saving_resuming_and_pickling(tmp_path):
     assert lrl.evaluate("leduc(ranks=4)", run.average_policy()).nash_conv == pytest.approx(expected)
     with pytest.raises(lrl.InputError, match="different game"):
         lrl.load_run(tmp_path, game="leduc(ranks=5)")
+
+
+@pytest.mark.parametrize(
+    "name", ["kuhn", "kuhn(players=3)", "leduc", "kuhn(ranks=5,players=3)", "leduc(ranks=2)"]
+)
+def test_openspiel_measures_a_policy_as_we_do(name):
+    run = lrl.train(name, "dcfr", 3)
+    policy = pickle.loads(pickle.dumps(run.average_policy()))
+    pyspiel.random_sim_test(policy.game, 3, False, False)
+    assert pyspiel.nash_conv(policy.game, policy.to_pyspiel()) == pytest.approx(run.nash_conv)
+    assert lrl.evaluate(name, policy.to_tabular()).nash_conv == pytest.approx(run.nash_conv)
+
+
+def test_policies_pass_to_and_from_openspiels_own_games():
+    for names in (("kuhn", "kuhn_poker"), ("leduc", "leduc_poker(suit_isomorphism=True)")):
+        for first, second in (names, names[::-1]):
+            run = lrl.train(first, "dcfr", 3)
+            assert lrl.evaluate(second, run.average_policy()).nash_conv == pytest.approx(
+                run.nash_conv
+            )
+    with pytest.raises(lrl.InputError, match="different game"):
+        lrl.evaluate("kuhn(ranks=4)", lrl.solve("kuhn").policy)
 
 
 def test_labels():

@@ -56,7 +56,7 @@ class LimitPoker(PublicTreeGame):
         require_memory(name, self.betting.moves(boards) * kinds * BYTES_PER_SEQUENCE)
         self._cards = np.arange(kinds)
         deals = [None, *range(boards)]
-        hands = [[np.flatnonzero(self._left(board))] * players for board in deals]
+        hands = [[np.flatnonzero(self.cards_left([board]))] * players for board in deals]
         if players == 2:
             endings: Sequence[Ending] = [self._showdown(board) for board in deals]
             leaves = self.betting.heads_up_leaves(boards)
@@ -65,9 +65,9 @@ class LimitPoker(PublicTreeGame):
         operator = PublicPayoffs(self.betting.tree(hands), endings, leaves)
         super().__init__(name, operator, self._name_infoset, self.betting.name_actions)
 
-    def _left(self, board: int | None) -> Ints:
-        """How many of each card the players can be dealt."""
-        return self._copies - (self._cards == board)
+    def cards_left(self, dealt: Sequence[int | None]) -> Ints:
+        """How many of each card are still in the deck."""
+        return self._copies - sum((self._cards == card for card in dealt), 0 * self._cards)
 
     def _chance(self, board: int | None, players: int) -> float:
         """Of the board, and of one way to deal the other cards."""
@@ -76,19 +76,19 @@ class LimitPoker(PublicTreeGame):
         chance = math.prod(1 / (deck - dealt) for dealt in range(players + (board is not None)))
         return chance if board is None else self._copies * chance
 
-    def _strength(self, board: int | None) -> Ints:
+    def strength(self, board: int | None) -> Ints:
         ranks = self._cards // self._kinds_per_rank
         return ranks if board is None else np.where(ranks == ranks[board], len(ranks), ranks)
 
     def _showdown(self, board: int | None) -> Showdown:
-        left = self._left(board)
+        left = self.cards_left([board])
         weights: list[Any] = [left * self._chance(board, 2), left.astype(np.float64)]
         alike = 1 - 1 / np.maximum(left, 1)
-        return Showdown([np.flatnonzero(left)] * 2, self._strength(board), weights, alike=alike)
+        return Showdown([np.flatnonzero(left)] * 2, self.strength(board), weights, alike=alike)
 
     def _shares(self, board: int | None, folded: Sequence[int]) -> Table:
         """Each player scores its share of the pot."""
-        left, strength = self._left(board), self._strength(board)
+        left, strength = self.cards_left([board]), self.strength(board)
         hands = [np.flatnonzero(left)] * len(folded)
         cards, ways = np.ix_(*hands), np.ones(())
         for player, own in enumerate(cards):

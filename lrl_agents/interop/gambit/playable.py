@@ -13,6 +13,7 @@ from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.gambit.decisions import Decisions
 from lrl_agents.interop.gambit.efg import Tree
 from lrl_agents.interop.gambit.names import distinct
+from lrl_agents.interop.openspiel.game_types import sequential_type
 from lrl_agents.interop.openspiel.moves import CHANCE, TERMINAL
 from lrl_agents.interop.openspiel.view import ListedInfosets, OpenSpielView
 
@@ -116,34 +117,9 @@ class _Game(pyspiel.Game):
         widest = {CHANCE: 0} | dict.fromkeys(compiled.players, 1)
         for mover, children in zip(board.movers, board.children, strict=True):
             widest[mover] = max(widest.get(mover, 0), len(children))
-        kinds = pyspiel.GameType
-        if compiled.constant_sum is None:
-            utility = kinds.Utility.GENERAL_SUM
-        else:
-            utility = (
-                kinds.Utility.CONSTANT_SUM if compiled.constant_sum else kinds.Utility.ZERO_SUM
-            )
         # Games are told apart by name. Policies go by the infosets' strings, so those count too.
         digest = hashlib.sha256(repr((compiled.fingerprint, board.keys)).encode()).hexdigest()
-        kind = kinds(
-            short_name=f"gambit_{digest[:16]}",
-            long_name=compiled.name,
-            dynamics=kinds.Dynamics.SEQUENTIAL,
-            chance_mode=(
-                kinds.ChanceMode.EXPLICIT_STOCHASTIC
-                if widest[CHANCE]
-                else kinds.ChanceMode.DETERMINISTIC
-            ),
-            information=kinds.Information.IMPERFECT_INFORMATION,
-            utility=utility,
-            reward_model=kinds.RewardModel.TERMINAL,
-            max_num_players=compiled.num_players,
-            min_num_players=compiled.num_players,
-            provides_information_state_string=True,
-            provides_information_state_tensor=True,
-            provides_observation_string=True,
-            provides_observation_tensor=True,
-        )
+        kind = sequential_type(f"gambit_{digest[:16]}", compiled, widest[CHANCE] > 0)
         info = pyspiel.GameInfo(
             num_distinct_actions=max(widest[player] for player in compiled.players),
             max_chance_outcomes=widest[CHANCE],

@@ -13,6 +13,7 @@ from open_spiel.python import policy as openspiel_policy
 from lrl_agents._support.arrays import Floats, finite_vector, frozen
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.games.public_tree.game import PublicTreeGame
 from lrl_agents.interop.openspiel.foreign_policies import Reader, Row, checked_reader, rows_of_table
 from lrl_agents.interop.openspiel.forms import keys_in_both_forms
 from lrl_agents.interop.openspiel.names import is_turn_based_form
@@ -198,11 +199,17 @@ def policy_reader(policy: Any) -> Reader:
 
 def _same_game(first: FiniteGame, second: FiniteGame) -> bool:
     """Games from arrays may have no OpenSpiel form by which to compare them."""
+    if isinstance(first, PublicTreeGame) and isinstance(second, PublicTreeGame):
+        if first.fingerprint != second.fingerprint:
+            raise InputError(
+                f"The policy is for {first.name}, a different game from {second.name}."
+            )
+        return True
     return first is second or (
-        first.recipe == second.recipe
+        first.recipe is second.recipe is None
         and first.fingerprint == second.fingerprint
         and all(
-            first.recipe or list(ours.infosets) == list(theirs.infosets)
+            list(ours.infosets) == list(theirs.infosets)
             for ours, theirs in zip(first.labels, second.labels, strict=True)
         )
     )

@@ -103,7 +103,7 @@ def view_to_send(game: Game) -> dict[str, Any] | None:
     No recipe brings back a Python game as it was, and without it a policy can answer no state.
     """
     view = vars(game).get("openspiel")
-    if view is None or "gambit" in (game.recipe or ()) or not is_python(view.game):
+    if view is None or {"gambit", "builder"} & {*(game.recipe or ())} or not is_python(view.game):
         return None
     try:
         pickle.dumps(view.game)

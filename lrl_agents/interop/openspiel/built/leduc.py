@@ -17,13 +17,12 @@ from lrl_agents.games.public_tree.tree import PublicTree
 from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.built.game import Rules
 from lrl_agents.interop.openspiel.built.tree import WalkOrderTree, inverse
+from lrl_agents.interop.openspiel.limit_poker import LEDUC_ACTIONS
 from lrl_agents.sets.treeplex import Treeplex
-
-_ACTIONS = {"fold": 0, "check": 1, "call": 1, "bet": 2, "raise": 2}
 
 
 def _streets(spot: Spot) -> list[list[int]]:
-    return [[_ACTIONS[name] for name in street] for street in spot.history]
+    return [[LEDUC_ACTIONS[name] for name in street] for street in spot.history]
 
 
 class _Payoffs(PublicPayoffs):
@@ -108,7 +107,7 @@ class Leduc(Rules):
         return payoffs.table if self._players == 2 else payoffs
 
     def legal_actions(self, node: int) -> list[int]:
-        return [_ACTIONS[name] for name in self._betting.decision(node)[0].actions]
+        return [LEDUC_ACTIONS[name] for name in self._betting.decision(node)[0].actions]
 
     def history(self, node: int, hand: int) -> list[int]:
         spot, board = self._betting.decision(node)
