@@ -97,19 +97,11 @@ class _BoxSolver:
 
     def step(self, state: Optimum, change: Value, weights: Value, tolerance: float) -> Optimum:
         objective = state.objective + change
-        arrays = (
-            self._high(state.point),
-            objective,
-            np.full_like(objective, 1.0) * weights,
-            state.point,
-        )
-        return Optimum(in_place(self._bind, *arrays)[-1], objective)
+        weights = np.full_like(objective, 1.0) * weights
+        return Optimum(in_place(self._bind, objective, weights, state.point)[-1], objective)
 
-    def _high(self, point: Value) -> Value:
-        return self._box[2]
-
-    def _bind(self, high: Floats, objective: Floats, weights: Floats, point: Floats) -> Routine:
-        return bind(_step, (*self._box[:2], high), objective, weights, np.zeros(len(point)), point)
+    def _bind(self, objective: Floats, weights: Floats, point: Floats) -> Routine:
+        return bind(_step, self._box, objective, weights, np.zeros(len(point)), point)
 
 
 class StandardBox(StandardSet):
@@ -117,7 +109,7 @@ class StandardBox(StandardSet):
 
     def __init__(self, low: Floats, high: Floats) -> None:
         self.low, self.high = np.append(1.0, low), np.append(1.0, high)
-        self.dimension = len(self.low)
+        self.dimension, self.extent = len(self.low), self.high
         self._box = self.dimension, self.low, self.high
 
     def __repr__(self) -> str:
@@ -167,15 +159,6 @@ class Box(EmbeddedSet):
         super().__init__(standard, kept, offset)
 
 
-class _DoublingSolver(_BoxSolver):
-    def __init__(self, box: Bounds, least: float) -> None:
-        super().__init__(box)
-        self._least, self.start = least, self.start._replace(point=np.array([1.0, least]))
-
-    def _high(self, point: Value) -> Value:
-        return np.minimum(np.maximum(2 * point / point[0], self._least), self._box[2])
-
-
 class _StandardLongInterval(StandardBox):
     def __init__(self, high: float, useful: float) -> None:
         super().__init__(np.zeros(1), np.array([high]))
@@ -187,12 +170,9 @@ class _StandardLongInterval(StandardBox):
     def useful_corner(self) -> Floats:
         return np.array([1.0, self._useful])
 
-    def newton(self) -> _BoxSolver:
-        return _DoublingSolver(self._box, self._useful)
-
 
 class LongInterval(Box):
-    """[0, high], on which play starts as it would on [0, useful]."""
+    """[0, high], whose centre is that of [0, useful]."""
 
     def __init__(self, high: float, useful: float) -> None:
         super().__init__(0, high)

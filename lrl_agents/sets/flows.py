@@ -62,10 +62,7 @@ class _StandardFlows(StandardPolytope):
         tails, heads = np.ascontiguousarray(arcs[form.index].T, dtype=np.int64)
         self._graph = len(given.b_eq), len(tails), tails, heads
         self._ends, self._amount = trip[:2], trip[2]
-        if tolls.any():
-            prior = np.append(0.0, -tolls[form.index] / self._amount)
-            prior[0] = -prior @ self.best_response(prior)  # Or the tolls would shrink λ.
-            self.prior = prior
+        self._prior = np.append(0.0, -tolls[form.index] / self._amount)
 
     def best_response(self, utility: ArrayLike) -> Floats:
         nodes, path = self._graph[0], np.zeros(self.dimension)

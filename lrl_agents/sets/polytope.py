@@ -24,6 +24,8 @@ class StandardPolytope(StandardSet):
     def __init__(self, given: LinearConstraints, form: SlackForm) -> None:
         self.form = form
         self.dimension = 1 + len(form.index)
+        self._prior: Floats | None = None
+        """A linear term that moves the centre out of wasteful parts of the set."""
         self._constraints = LinearConstraints(
             given.a_ub[:, form.index],
             given.b_ub - given.a_ub @ form.offset,
@@ -51,7 +53,7 @@ class StandardPolytope(StandardSet):
 
     @cached_property
     def _center(self) -> Floats:
-        solver = self.barrier_newton()
+        solver = PolytopeNewton(self.form, self._equalities, lifted=False, prior=self._prior)
         return solver.point(solver.start)
 
     def center(self) -> Floats:
@@ -72,10 +74,10 @@ class StandardPolytope(StandardSet):
         return self._constraints
 
     def newton(self) -> PolytopeNewton:
-        return PolytopeNewton(self.form, self._equalities, lifted=True, prior=self.prior)
+        return PolytopeNewton(self.form, self._equalities, lifted=True)
 
     def barrier_newton(self) -> PolytopeNewton:
-        return PolytopeNewton(self.form, self._equalities, lifted=False, prior=self.prior)
+        return PolytopeNewton(self.form, self._equalities, lifted=False)
 
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return polytope_steps.bind_proximal(self.form, self._equalities, model, lifted)

@@ -35,7 +35,7 @@ class PolytopeNewton:
     """With `lifted`, the logarithms are on the coordinates. Without, on the inequalities."""
 
     def __init__(
-        self, form: SlackForm, equalities: Equalities, lifted: bool, prior: Floats
+        self, form: SlackForm, equalities: Equalities, lifted: bool, prior: Floats | None = None
     ) -> None:
         self.name = "newton" if lifted else None
         self._equalities, self._lifted = equalities, lifted
@@ -48,7 +48,7 @@ class PolytopeNewton:
         self._newton = Newton(self._direction, state, resolution=resolution)
 
         step = CompiledFunction(partial(self._newton.step, tolerance=EXACT), state, start, start)
-        change = 1 / start + self._extended(prior, 0.0)
+        change = 1 / start + (0 if prior is None else self._extended(prior, 0.0))
         for vanishing in np.geomspace(1, _VANISHING, 7):
             state, change = step(state, change, np.where(self._has_log, 1.0, vanishing)), 0 * start
         self.start = state

@@ -113,9 +113,9 @@ class StandardSet(StrategySet):
         return float(self.best_response(np.ones(self.dimension))[1:].sum())
 
     @cached_property
-    def prior(self) -> Floats:
-        """A linear term of the regulariser, which keeps the first rounds out of wasteful parts."""
-        return np.zeros(self.dimension)
+    def extent(self) -> Floats | float:
+        """An upper bound on each coordinate, or one number for all."""
+        return np.append(1.0, np.full(self.dimension - 1, self.norm))
 
     def interior(self) -> Floats:
         """A point with no zero entry, from which solvers start."""
@@ -163,19 +163,27 @@ class StandardSet(StrategySet):
             return FrankWolfe(self, *memory).bind(model, lifted)
         return self.bind_proximal(model, lifted)
 
+    def model_step(
+        self, point: Value, curvature: Value, slope: Value, lifted: bool, memory: Sequence[Value]
+    ) -> tuple[Value, tuple[Value, ...]]:
+        """The step that solves this `QuadraticModel`, and the oracle's memory."""
+
+        def bind_step(point: Floats, curvature: Floats, slope: Floats, *rest: Floats) -> Routine:
+            model = QuadraticModel(len(point), point, curvature, slope, rest[0], np.zeros(1))
+            return self.bind_oracle(model, lifted, rest[1:])
+
+        model = point, curvature, slope, np.zeros_like(slope)
+        step, *memory = in_place(bind_step, *model, *memory)[3:]
+        return step, tuple(memory)
+
     def project_move(
         self, point: Value, move: Value, radius: float, memory: Sequence[Value]
     ) -> tuple[Value, tuple[Value, ...]]:
         """The projection of `point + move`, and the oracle's memory. `radius` sets the scale."""
-
-        def bind_move(point: Floats, curvature: Floats, slope: Floats, *rest: Floats) -> Routine:
-            model = QuadraticModel(len(point), point, curvature, slope, rest[0], np.zeros(1))
-            return self.bind_oracle(model, False, rest[1:])
-
         curvature = at_root(1.0, np.full_like(move, radius**-2))
-        model = point, curvature, at_root(0.0, move * curvature), np.zeros_like(move)
-        step, *memory = in_place(bind_move, *model, *memory)[3:]
-        return at_root(1.0, point + step), tuple(memory)
+        slope = at_root(0.0, move * curvature)
+        step, memory = self.model_step(point, curvature, slope, False, memory)
+        return at_root(1.0, point + step), memory
 
     def project(self, point: Value) -> Value:
         """The nearest point of the set."""

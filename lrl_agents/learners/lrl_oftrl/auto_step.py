@@ -1,58 +1,117 @@
-"""`eta=auto`: LRL-OFTRL with a weight on each round and on each logarithm, set as it plays."""
+"""`eta=auto`: this library's own step, which is not the paper's Algorithm 1.
 
+Each round takes one Newton step on `<2 a - last a, y> + Σ w log y` over the lifted set, centred on
+the present point. `a` is the lifted utility, and `w = √V y^1.5`, so that a bad action's logarithm
+fades along with it. Three parts go with that: `caution` sets `V`, `epochs` restarts play that
+circles, and `guard` makes it no-regret against anyone.
+"""
+
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime.rules.vocabulary import Value, at_root
-from lrl_agents.learners.lrl_oftrl.paper import Logarithmic
+from lrl_agents._runtime.rules.vocabulary import Value, at_root, when
+from lrl_agents._support.arrays import Floats
+from lrl_agents.learners.lrl_oftrl.caution import NEGLIGIBLE, Caution
+from lrl_agents.learners.lrl_oftrl.epochs import Epoch
+from lrl_agents.learners.lrl_oftrl.guard import Guard
+from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.scale_free import ratio
 from lrl_agents.sets.standard import StandardSet
+from lrl_agents.sets.tree_direction import direction
+from lrl_agents.sets.treeplex import Treeplex
+
+# These keep numbers in range. A logarithm has no weight left where its entry reaches one of them.
+_LEAST_SHARE, _LEAST_LAMBDA, _MOST_GROWTH = 1e-30, 1e-6, 1e6
 
 
 class State(NamedTuple):
     rounds: Value
-    omega: Value
-    past: Value
-    recent: Value
-    variation: Value
-    last: Value
-    last_move: Value
-    prediction: Value
-    solver: Any
+    unit: Value
+    """The size of the first advantages. All else is measured in it."""
+    scale: Value
+    """λ."""
+    strategy: Value
+    caution: Caution
+    epoch: Epoch
+    guard: Guard
+    oracle: Any
 
 
-class AutoStep(Logarithmic):
-    default_tolerance = 0.5
+@dataclass(frozen=True)
+class AutoStep(Rule):
+    """Unless `lifted`, λ stays 1. `solver` says what solves the Newton step's quadratic problem."""
+
+    lifted: bool
+    solver: str
+    average: float | str
+
+    explores = True
     revision = 2
 
+    def settings(self) -> dict[str, Any]:
+        solver = {"solver": self.solver} if self.lifted else {}
+        return {"eta": "auto", "optimistic": True, "average": self.average} | solver
+
     def init(self, tree: StandardSet) -> State:
+        parts = Caution.first(tree), Epoch.first(tree), Guard.first(tree)
         return State(
-            0, 0, 0, 0, tree.zeros(), tree.zeros(), tree.zeros(), tree.zeros(), self.solver.start
+            0, 0, 1, tree.center(), *parts, tree.oracle_memory(self.solver == "frank-wolfe")
         )
 
+    def restart(self, tree: StandardSet, strategy: Floats) -> State:
+        return self.init(tree)._replace(strategy=_settled(tree, strategy))
+
     def update(self, tree: StandardSet, state: State, utility: Value) -> State:
-        point = self.lifted_point(tree, state)
-        lifted = tree.lifted_utility(point, utility)
-        omega: Value = np.where(state.rounds > 0, state.omega, ratio(1, abs(point * lifted).max()))
-        rounds = state.rounds + (omega > 0)
-        t, move = np.maximum(rounds, 1), lifted - state.last
-        size = at_root(0, abs(lifted)).sum()
-        moves = (at_root(0, omega * point * move) ** 2).sum()
-        turns = (at_root(0, omega * point * (move - state.last_move)) ** 2).sum()
-        calm = (turns <= 0.2 * moves) | (t < 300)
-        recent = np.exp(-8 / t) * state.recent + size
-        level = np.clip(ratio(state.past, 9 * recent), (1 + 0.15 / t) * omega, (1 + 8 / t) * omega)
-        omega = np.where(calm & (recent > 0), level, omega)
-        error = omega * move * point
-        faded = np.where(calm, np.exp(-2.5 / t), 1) * state.variation
-        variation = faded + error * error * np.where(error > 0, 1, 0.004)
-        prediction = omega * (0.75 * lifted + 0.45 * state.last)
-        change, mean = omega * lifted + (prediction - state.prediction), variation.mean()
-        weights = np.where(rounds > 0, 2.5 * np.sqrt(at_root(mean, variation + 4e-5 * mean)), 1)
-        moved = self.solver.step(state.solver, change, weights, self.tolerance)
-        past = state.past + omega * size
-        return State(rounds, omega, past, recent, variation, lifted, move, prediction, moved)
+        rounds, x = state.rounds + 1, state.strategy
+        lifted = tree.lifted_utility(x, utility)
+        unit = when(state.unit == 0, lambda _: x @ abs(lifted), state.unit)
+        gains = lifted * ratio(tree.extent, unit)
+        gains = np.where(abs(gains) < NEGLIGIBLE, 0.0, gains)
+
+        caution = state.caution.after(rounds, x / tree.extent, gains)
+        point, oracle = self._step(tree, state, caution.variation, gains + caution.move)
+        guard = state.guard.after(tree, rounds, gains)
+        point = when(guard.tripped_at > 0, lambda _: guard.safe_strategy(tree), point)
+        may_restart = guard.tripped_at == 0
+        epoch, strategy = state.epoch.after(tree, rounds, x, _settled(tree, point), may_restart)
+        scale = np.where(epoch.rounds > 0, np.clip(point[0], _LEAST_LAMBDA, 1), 1)
+        return State(rounds, unit, scale, strategy, caution, epoch, guard, oracle)
+
+    def _step(self, tree: StandardSet, state: State, variation: Value, slope: Value) -> Any:
+        y, extent = self.lifted_point(tree, state), tree.extent
+        dual = np.sqrt(variation * y / extent)
+        if self.solver == "newton" and isinstance(tree, Treeplex):
+            # With its slope in its dual, a falling entry shrinks by a factor and never passes 0.
+            dual = dual + np.maximum(-slope, slope / _MOST_GROWTH)
+            step, _ = direction(tree, self.lifted, y, dual / y, slope)
+            return np.maximum(y + step, y / 10), ()
+        # The oracle may step onto the boundary, so go half way.
+        model = y, dual / (y * extent), slope / extent
+        step, oracle = tree.model_step(*model, self.lifted, state.oracle)
+        return np.maximum(y + step / 2, y / 2), oracle
+
+    def lifted_point(self, tree: StandardSet, state: State) -> Value:
+        return state.scale * state.strategy
 
     def report(self, tree: StandardSet, state: State) -> dict[str, Any]:
-        return {"eta": float(ratio(state.omega, 2.5 * np.sqrt(state.variation.mean()))) or None}
+        """`eta` is the step that Algorithm 1 would need to move the played actions as fast."""
+        spread = np.sqrt(np.average(state.caution.variation, weights=state.strategy / tree.extent))
+        note = "eta=auto is this library's own step. The papers' algorithms take a number for eta."
+        tripped = int(state.guard.tripped_at)
+        if tripped:
+            note += (
+                f" Its safeguard tripped in round {tripped:,}: the regret was too large, so the "
+                "learner switched to one with O(√T) regret."
+            )
+        eta = float(ratio(1, state.unit * spread)) or None
+        return {"eta": eta, "safeguard_round": tripped or None, "note": note}
+
+
+def _settled(tree: StandardSet, point: Value) -> Value:
+    """The strategy that a lifted point stands for, kept off the boundary."""
+    if isinstance(tree, Treeplex):
+        behavior = np.maximum(tree.normalize(point), _LEAST_SHARE)
+        return np.maximum(tree.sequence_form(behavior), _LEAST_SHARE**2)
+    return at_root(1.0, np.maximum(point / point[0], _LEAST_SHARE * tree.center()))

@@ -68,7 +68,7 @@ class ProxNewton:
             standard.interior(), np.zeros(size), standard.oracle_memory(by_frank_wolfe)
         )
         with running_on(NumPy()):
-            self.start = self.step(inside, standard.prior, 1.0, EXACT)
+            self.start = self.step(inside, standard.zeros(), 1.0, EXACT)
 
     def point(self, state: Optimum) -> Value:
         return state.point

@@ -1,0 +1,66 @@
+"""How cautiously `eta=auto` moves each coordinate: by steps of about `1 / √V`.
+
+As in AdaGrad, `V` sums the squared *moves* of the coordinate's advantage from round to round. That
+sum never forgets, and never knows if it is too small. So compare each move with its *turn*, which
+is how much it differs from the move before. Where turns are small, play is smooth and could go
+faster, so `V` fades. Where they are large, play overshoots, so `V` grows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lrl_agents._runtime.rules.vocabulary import Value, when
+from lrl_agents.learners.scale_free import ratio
+from lrl_agents.sets.standard import StandardSet
+
+NEGLIGIBLE = 1e-50
+
+_SMOOTH = 0.5  # The largest ratio of squared turn to squared move in smooth play.
+_RATE = 0.02  # The share by which V fades in a round, and about that by which it grows.
+_SWING = 4.0  # The ratio when play flips from round to round: a turn is then twice a move.
+_FLOOR = 1e-4  # Of the played actions' V, so that an action that has been idle cannot leap.
+# A start among huge payoffs, such as on a dominated row, must not set the steps for good.
+_OPENING, _DWARFS, _HURRY = 20, 100.0, 0.7
+
+
+class Caution(NamedTuple):
+    variation: Value
+    """`V`."""
+    last: Value
+    move: Value
+    total: Value
+    """AdaGrad's sum, over all coordinates. It caps `V`, so that steps shrink no faster than its."""
+    played: Value
+    """AdaGrad's sum, for the actions being played. Past that, `V` grows more slowly."""
+    streak: Value
+    """For how many rounds play has been smooth."""
+
+    @classmethod
+    def first(cls, tree: StandardSet) -> "Caution":
+        return cls(tree.zeros(), tree.zeros(), tree.zeros(), 0, 0, 0)
+
+    def after(self, rounds: Value, x: Value, gains: Value) -> "Caution":
+        """`gains` are the advantages, in the unit of the first round's."""
+
+        def forget_a_huge_start(past: Caution) -> Caution:
+            keeps = _DWARFS * (x @ abs(gains)) >= 1
+            return Caution(*(each * keeps for each in past))
+
+        past = when(rounds == _OPENING, forget_a_huge_start, self)
+        move, mass = gains - past.last, x.sum()
+        moves, turns = move**2, (move - past.move) ** 2
+        total, played = past.total + moves.sum(), past.played + x @ moves / mass
+        level = x @ (past.variation + moves) / mass
+        variation = np.maximum(past.variation + moves, _FLOOR * level + NEGLIGIBLE**2)
+
+        inverse = 1 / variation
+        moved, turned = moves @ inverse, turns @ inverse
+        smooth = turned < _SMOOTH * moved
+        streak = np.where(smooth, past.streak + 1, 0)
+        crawls = (streak > rounds / 2) & (level > _DWARFS * (x @ gains**2) / mass)
+        fade = np.where(turns < _SMOOTH * moves, 1 - _RATE, 1.0) * np.where(crawls, _HURRY, 1.0)
+        rate = np.where(smooth, 0, _RATE * np.sqrt(np.minimum(1, ratio(played, level))))
+        growth = turns * ratio(rate * len(x), np.maximum(moved, turned / _SWING))
+        variation = np.minimum(fade * variation + growth, _SWING * total + NEGLIGIBLE**2)
+        return Caution(variation, gains, move, total, played, streak)

@@ -1,0 +1,52 @@
+"""Makes `eta=auto` no-regret against anyone, whatever its steps do.
+
+Let `B` bound the regret of any one round so far. In rounds 1, 4, 9, ... the guard checks its regret
+against `4 B √t`, and between checks that can grow by only `O(B √t)`. Once a check fails it follows
+the regularised leader for good, whose regret from any start grows as `O(√T)`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lrl_agents._runtime.rules.vocabulary import Value, when
+from lrl_agents.learners.scale_free import ratio
+from lrl_agents.sets.standard import StandardSet
+from lrl_agents.sets.treeplex import Treeplex
+
+_ALLOWANCE = 4.0
+
+
+def _leader(tree: StandardSet, scores: Value) -> Value:
+    """The strategy that earns the most of `scores`, less a regulariser that has no unit."""
+    if isinstance(tree, Treeplex):
+        return tree.sequence_form(tree.softmax(scores))
+    return tree.project(tree.center() + scores * (np.max(tree.extent) ** 2 / tree.extent))
+
+
+class Guard(NamedTuple):
+    gains: Value
+    """The sum of the lifted utilities. Its product with a strategy is the regret against that."""
+    bound: Value
+    squares: Value
+    tripped_at: Value
+
+    @classmethod
+    def first(cls, tree: StandardSet) -> "Guard":
+        return cls(tree.zeros(), 0, 0, 0)
+
+    def after(self, tree: StandardSet, rounds: Value, gains: Value) -> "Guard":
+        total, root = self.gains + gains, np.sqrt(rounds)
+        bound = np.maximum(self.bound, np.maximum(gains, 0).sum())
+
+        def check(_: Value) -> Value:
+            # This is within O(B √t) of the best response, and needs no linear program.
+            rival = _leader(tree, total * ratio(1, bound * root))
+            return np.where(total @ (rival / tree.extent) > _ALLOWANCE * bound * root, rounds, 0)
+
+        is_due = (self.tripped_at == 0) & (root == np.floor(root))
+        squares = self.squares + abs(gains).sum() ** 2
+        return Guard(total, bound, squares, when(is_due, check, self.tripped_at))
+
+    def safe_strategy(self, tree: StandardSet) -> Value:
+        return _leader(tree, self.gains / np.sqrt(self.squares))
