@@ -55,6 +55,8 @@ def rescaled(compiled, factor):
     """The same game with every payoff multiplied by `factor`."""
     from dataclasses import replace
 
+    from lrl_agents.games.sequence_form import SequenceFormGame
+
     if compiled.is_matrix:
         table = compiled.payoffs
         arrays = np.zeros((compiled.num_players, *(t.dimension - 1 for t in compiled.treeplexes)))
@@ -67,4 +69,4 @@ def rescaled(compiled, factor):
         payoff_range=tuple(bound * factor for bound in table.payoff_range),
         constant_sum=table.constant_sum and table.constant_sum * factor,
     )
-    return type(compiled)(compiled.name, table, compiled.labels)
+    return SequenceFormGame(compiled.name, table, compiled.labels)

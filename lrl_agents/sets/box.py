@@ -162,13 +162,13 @@ class Box(EmbeddedSet):
 class _StandardLongInterval(StandardBox):
     def __init__(self, high: float, useful: float) -> None:
         super().__init__(np.zeros(1), np.array([high]))
-        self._useful = useful
+        self.extent = np.array([1.0, useful])
 
     def center(self) -> Floats:
-        return np.array([1.0, self._useful / 2])
+        return np.array([1.0, 0.5]) * self.extent
 
     def useful_corner(self) -> Floats:
-        return np.array([1.0, self._useful])
+        return self.extent.copy()
 
 
 class LongInterval(Box):

@@ -114,7 +114,7 @@ class StandardSet(StrategySet):
 
     @cached_property
     def extent(self) -> Floats | float:
-        """An upper bound on each coordinate, or one number for all."""
+        """How large each coordinate is likely to get, or one number for all."""
         return np.append(1.0, np.full(self.dimension - 1, self.norm))
 
     def interior(self) -> Floats:

@@ -55,7 +55,7 @@ def test_compare_match_and_solve(cli):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["train", "kuhn"],
+        ["train", "kuhn_pocker"],
         ["train", "kuhn_poker", "--agent", "cfr++"],
         ["train", "kuhn_poker", "--agent", "lrl-oftrl:eta=0"],
         ["train", "kuhn_poker", "--until", "-1"],

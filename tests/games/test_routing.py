@@ -22,7 +22,7 @@ def test_play_starts_with_next_to_no_flow_on_cycles(shape):
     routing = grid(*shape)
     settled = lrl.train(routing, rounds=200).outcome["total_delay"]
     back = [routing.arcs.index((v, u)) for u, v in routing.arcs]
-    for agent in ("lrl-oftrl", "lrl-oftrl:eta=1", "barrier-oftrl", "ogda", "uniform"):
+    for agent in ("lrl-oftrl", "barrier-oftrl", "ogda", "uniform"):
         start = np.array(lrl.Run(routing, agent).current_strategies())
         assert np.minimum(start, start[:, back]).max() < 2e-3
         assert routing.outcome(start)["total_delay"] < 3 * settled

@@ -190,10 +190,12 @@ def test_solve_handles_constant_sums_in_any_unit(unit):
     assert solution.values / unit == pytest.approx([1.5, 3.5])
 
 
-@pytest.mark.parametrize(("name", "power"), [("kuhn_poker", 10), ("leduc_poker", 0)])
-def test_the_default_average_is_the_better_of_two(name, power):
-    run = lrl.train(game(name), rounds=2000)
-    plain, late = (lrl.train(game(name), f"lrl-oftrl:average={p}", 2000) for p in (0, 10))
+@pytest.mark.parametrize(("agent", "power"), [("lrl-oftrl", 10), ("cfr", 0)])
+def test_the_automatic_average_is_the_better_of_two(agent, power):
+    name = "kuhn_poker"
+    run, plain, late = (
+        lrl.train(game(name), f"{agent}:average={p}", 2000) for p in ("auto", 0, 10)
+    )
     assert run.nash_conv == min(plain.nash_conv, late.nash_conv)
     assert run.average_powers.tolist() == [power] * 2
     assert lrl.evaluate(game(name), run.average_policy()).nash_conv == pytest.approx(run.nash_conv)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
-from tests.support import game
+from support import game
 
 
 def gaps_by_hand(payoffs, played, power):

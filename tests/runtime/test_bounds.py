@@ -67,7 +67,7 @@ def play_everything():
     nx.set_edge_attributes(roads, [1, 2], "latency")
     table, matrix = rng.normal(size=(3, 2, 3, 4)), rng.normal(size=(3, 4))
     wide = rng.normal(size=(2, 257, 259))
-    on_any_set = ["lrl-oftrl", "ogda", "lrl-oftrl:eta=1,solver=prox-newton"]
+    on_any_set = ["lrl-oftrl", "ogda", "lrl-oftrl:eta=1", "lrl-oftrl:eta=1,solver=prox-newton"]
     runs = [
         (lrl.normal_form_game(table), ["bm-oftrl", "cfr"]),
         (lrl.normal_form_game([matrix + 1e9, -matrix]), ["cfr"]),

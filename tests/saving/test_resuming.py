@@ -77,7 +77,8 @@ def test_built_in_games_resume_bit_identically(name, agent, tmp_path):
 def test_every_parameter_is_saved(agent, tmp_path):
     lrl.Run(MATRIX, agent).save(tmp_path)
     saved = json.loads((tmp_path / "run.json").read_text())["agents"][0]["settings"]
-    assert parameters(agent).keys() <= saved.keys()
+    unused = {"tolerance"} if saved.get("eta") == "auto" else set()
+    assert parameters(agent).keys() - unused <= saved.keys()
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,7 @@ def test_boxes_shift_and_drop_coordinates_that_are_always_zero():
     assert box.best_response([-1, -1, 1, -1, -1]).tolist() == [-1, 0.5, 0, 2, 0]
     pinched = lrl.Polytope([[1, 1, 0]], [0], low=0, high=1)
     assert pinched.standard.dimension == 1 + 1
-    assert lrl.make_learner("lrl-oftrl", pinched).next_strategy() == pytest.approx(
+    assert lrl.make_learner("lrl-oftrl:eta=1", pinched).next_strategy() == pytest.approx(
         [0, 0, 1], abs=1e-6
     )
 

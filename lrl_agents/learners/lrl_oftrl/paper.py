@@ -18,7 +18,7 @@ from lrl_agents.sets.standard import StandardSet
 
 @dataclass(frozen=True)
 class Logarithmic(Rule):
-    """What the rules with exact steps share. Each keeps its solver's state in a field called `solver`."""
+    """A rule that follows an optimum. It keeps its solver's state in a field called `solver`."""
 
     solver: StepSolver
     eta: Any
