@@ -12,8 +12,8 @@ from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_numbe
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.finite import finite
 from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.interop.openspiel.infosets import Infosets
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
-from lrl_agents.interop.openspiel.view import Infosets
 from lrl_agents.learners.episodes import EpisodeLearner, for_episodes
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.play.run import DEFAULT_AGENT, Run

@@ -1,6 +1,7 @@
 """The payoff operator of a game tree: one sparse table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Self
@@ -32,6 +33,11 @@ def _ascending(sequences: Ints, dimensions: Sequence[int]) -> Ints:
     return np.lexsort(keys)
 
 
+def _by_player(work: Callable[[int], Any], players: int, threads: int) -> list[Any]:
+    with ThreadPoolExecutor(threads) as pool:
+        return list((pool.map if threads > 1 else map)(work, range(players)))
+
+
 def _any_in_row(table: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return reduce(np.logical_or, table.T)  # `any` is slow along a short axis.
 
@@ -60,6 +66,7 @@ class SparsePayoffs(PayoffOperator):
         sequences: ArrayLike,
         returns: ArrayLike,
         chance: ArrayLike,
+        threads: int = 1,
     ) -> Self:
         """Build from each leaf's last sequence and return by player, and its chance probability."""
         trees = [Treeplex(*tree) for tree in zip(parents, widths, strict=True)]
@@ -73,10 +80,15 @@ class SparsePayoffs(PayoffOperator):
             )
         order = _ascending(last, [tree.dimension for tree in trees])
         order = order if reach.all() else order[reach[order] > 0]
-        last, reach = last.take(order, axis=0), reach[order]
-        unsorted, payoffs = payoffs, np.empty(last.shape, order="F")  # They are read by player.
-        for own, column in zip(payoffs.T, unsorted.T, strict=True):
-            own[:] = column[order]
+        unsorted, reach = (last, payoffs), reach[order]
+        # They are read by player.
+        last, payoffs = (np.empty((len(order), len(trees)), x.dtype, order="F") for x in unsorted)
+
+        def sort(player: int) -> None:
+            for table, source in zip((last, payoffs), unsorted, strict=True):
+                table[:, player] = source[:, player][order]
+
+        _by_player(sort, len(trees), threads)
         firsts = np.flatnonzero(np.append(True, _any_in_row(last[1:] != last[:-1])))
         distinct = len(firsts) == len(last)
         entries = (last if distinct else last[firsts]).astype(np.int32, copy=False)
@@ -85,7 +97,9 @@ class SparsePayoffs(PayoffOperator):
 
         levels = np.array([common_level(*each) for each in ranges])
         leaves = Leaves(trees, last, reach)
-        offsets = [leaves.offsets(i, own - levels[i]) for i, own in enumerate(payoffs.T)]
+        offsets = _by_player(
+            lambda i: leaves.offsets(i, payoffs[:, i] - levels[i]), len(trees), threads
+        )
         varying = [player for player, each in enumerate(offsets) if each is not None]
         without_offsets = {}
         if varying or levels.any():

@@ -198,7 +198,7 @@ def solve(
     With `out`, it is saved there as a run in which both seats play it. After Ctrl-C that holds
     for what was found so far, which is also in the exception's attribute `solution`.
     """
-    require_constant_sum(compiled := load_game(game))
+    require_constant_sum(compiled := load_game(game, threads=threads))
     compiled = finite(compiled, "solve")
     threads = None if threads is None else whole_number("threads", threads, 1)
     if (target := None if until is None else _target(compiled, until)) is not None:

@@ -10,7 +10,7 @@ import pytest
 import lrl_agents as lrl
 from lrl_agents.interop.openspiel import reader, shared_walk, size
 from lrl_agents.interop.openspiel.moves import Chance
-from lrl_agents.interop.openspiel.walk import walk
+from lrl_agents.interop.openspiel.walk import walk, walked_from
 
 
 def as_data(walked):
@@ -29,7 +29,8 @@ def in_three_shares(monkeypatch, game, add_recall=False, max_nodes=10**6):
         return shares
 
     monkeypatch.setattr(shared_walk, "_all_shares", all_shares)
-    return shared_walk.shared_walk(game, add_recall, max_nodes, Chance(), 1e5, 2, lambda _: None)
+    shared = shared_walk.shared_walk(game, add_recall, max_nodes, Chance(), 1e5, 2, lambda _: None)
+    return shared and walked_from(*shared, threads=2)
 
 
 @pytest.mark.parametrize("branches", [2, 40, 1000])
@@ -78,7 +79,8 @@ def test_helpers_give_the_same_game_and_leave_no_process(shared, monkeypatch):
     children = psutil.Process().children()
     game = pyspiel.load_game("kuhn_poker(players=4)")
     lrl.load_game(game)
-    np.testing.assert_equal(as_data(*shared), as_data(walk(game, False, 10**6, Chance())))
+    alone = walk(game, False, 10**6, Chance())
+    np.testing.assert_equal(as_data(walked_from(*shared[0])), as_data(alone))
     assert psutil.Process().children() == children
 
 

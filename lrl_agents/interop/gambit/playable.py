@@ -14,8 +14,9 @@ from lrl_agents.interop.gambit.decisions import Decisions
 from lrl_agents.interop.gambit.efg import Tree
 from lrl_agents.interop.gambit.names import distinct
 from lrl_agents.interop.openspiel.game_types import sequential_type
+from lrl_agents.interop.openspiel.infosets import ListedInfosets
 from lrl_agents.interop.openspiel.moves import CHANCE, TERMINAL
-from lrl_agents.interop.openspiel.view import ListedInfosets, OpenSpielView
+from lrl_agents.interop.openspiel.view import OpenSpielView
 
 
 class _Board:

@@ -20,8 +20,8 @@ import pyspiel
 from lrl_agents._support.files import cache_directory, replacing
 from lrl_agents.games import sequence_form
 from lrl_agents.games.sparse import SparsePayoffs
+from lrl_agents.interop.openspiel.infosets import ListedInfosets
 from lrl_agents.interop.openspiel.names import identity, is_fixed_by_name
-from lrl_agents.interop.openspiel.view import ListedInfosets
 from lrl_agents.interop.openspiel.walk import Walked
 from lrl_agents.sets.treeplex import Treeplex
 

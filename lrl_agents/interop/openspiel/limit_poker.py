@@ -14,8 +14,9 @@ from lrl_agents.games.finite import default_openspiel_view
 from lrl_agents.games.poker.betting import Spot
 from lrl_agents.games.poker.limit import LimitPoker
 from lrl_agents.interop.openspiel.game_types import sequential_type
+from lrl_agents.interop.openspiel.infosets import ListedInfosets
 from lrl_agents.interop.openspiel.moves import CHANCE, TERMINAL, replay
-from lrl_agents.interop.openspiel.view import ListedInfosets, OpenSpielView
+from lrl_agents.interop.openspiel.view import OpenSpielView
 
 KUHN_ACTIONS = {"fold": 0, "check": 0, "call": 1, "bet": 1}
 LEDUC_ACTIONS = {"fold": 0, "check": 1, "call": 1, "bet": 2, "raise": 2}

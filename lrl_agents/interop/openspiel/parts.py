@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrl_agents._support.arrays import Floats, Ints, spans, starts_of
-from lrl_agents.interop.openspiel.view import ListedInfosets
+from lrl_agents.interop.openspiel.infosets import ListedInfosets
 
 
 class Found(NamedTuple):
@@ -104,13 +105,16 @@ def _merge_player(
 
 def merged(parts: Sequence[Part], add_recall: bool) -> Found | None:
     """None if the parts disagree about an infoset, which is imperfect recall."""
-    infosets, found = [], [part.found for part in parts]
-    for player in range(found[0].sequences.shape[1]):
-        if (result := _merge_player(parts, player, add_recall)) is None:
-            return None
-        infosets.append(result[0])
-        for each, renumbered in zip(found, result[1], strict=True):
-            each.sequences[:, player] = renumbered[each.sequences[:, player]]
+    found = [part.found for part in parts]
+    players = [_merge_player(parts, i, add_recall) for i in range(found[0].sequences.shape[1])]
+    if not all(players):
+        return None
+    infosets, numbers = zip(*filter(None, players), strict=True)
+
+    def renumber(each: Found, by_player: Sequence[Ints]) -> None:
+        for column, renumbered in zip(each.sequences.T, by_player, strict=True):
+            column[:] = renumbered[column]
+
     pieces = sorted(
         (branch, number, slice(before[-1], after[-1]))
         for number, part in enumerate(parts)
@@ -118,8 +122,10 @@ def merged(parts: Sequence[Part], add_recall: bool) -> Found | None:
             part.branches, [[0], *part.counts], part.counts, strict=False
         )
     )
-    leaves = (
-        np.concatenate([getattr(found[number], name)[span] for _, number, span in pieces])
-        for name in ("sequences", "returns", "chance")
-    )
-    return Found(infosets, *leaves)
+
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(found[number], name)[span] for _, number, span in pieces])
+
+    with ThreadPoolExecutor(len(parts)) as pool:
+        list(pool.map(renumber, found, zip(*numbers, strict=True)))
+        return Found(list(infosets), *pool.map(joined, ("sequences", "returns", "chance")))

@@ -21,7 +21,7 @@ from lrl_agents.interop.openspiel.shared_walk import NODES_PER_PROCESS, shared_w
 from lrl_agents.interop.openspiel.size import check_size, check_width, listing_limit, node_limit
 from lrl_agents.interop.openspiel.strings import exact_string, parameters_of, title
 from lrl_agents.interop.openspiel.view import OpenSpielView
-from lrl_agents.interop.openspiel.walk import Walked, walk
+from lrl_agents.interop.openspiel.walk import Walked, walk, walked_from
 
 _SPARE_NODES, _SPARE_NODES_PER_ENTRY = 200_000, 20
 _NODES_FOR_A_BAR, _PYTHON_SLOWNESS = 300_000, 30
@@ -73,9 +73,9 @@ def checked_walk(
         if (
             processes > 1
             and is_fixed_by_name(game)
-            and (walked := shared_walk(game, add_recall, limit, chance, estimate, processes, show))
+            and (shared := shared_walk(game, add_recall, limit, chance, estimate, processes, show))
         ):
-            return walked
+            return walked_from(*shared, processes)
         plain_walk = partial(walk, game, add_recall, limit, chance, show)
         return audit.walk(plain_walk) if audit else plain_walk()
 

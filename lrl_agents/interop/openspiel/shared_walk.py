@@ -4,6 +4,7 @@
 script again, which then needs a `__main__` guard.
 """
 
+import gc
 import json
 import math
 import os
@@ -14,20 +15,28 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lrl_agents.interop.openspiel.moves import Chance, choices, make_move, nth_move
 from lrl_agents.interop.openspiel.names import game_from
-from lrl_agents.interop.openspiel.parts import Part, merged
+from lrl_agents.interop.openspiel.parts import Found, Part, merged
 from lrl_agents.interop.openspiel.strings import Parameters, parameters_of
-from lrl_agents.interop.openspiel.walk import Route, Walked, Walker, walked_from
+from lrl_agents.interop.openspiel.walker import Route, Walker
 
 NODES_PER_PROCESS = 200_000
 """Fewer are walked in about the time that a process takes to start."""
 _MOST_BRANCHES = 1000  # Their numbers must fit in any system's pipe.
-_PIECES = 16
+_BRANCHES_PER_PROCESS, _PIECES = 128, 16
 _TICKET = 2  # Bytes.
-_SERVE = f"from {__name__} import serve; serve()"
+# The package's `__init__` imports far more than a helper needs, so a bare module stands in for it.
+_SERVE = f"""
+import sys, types
+package = sys.modules["lrl_agents"] = types.ModuleType("lrl_agents")
+package.__path__ = [{str(Path(__file__).parents[2])!a}]
+from {__name__} import serve
+serve()
+"""
 
 
 class _Job(NamedTuple):
@@ -35,6 +44,7 @@ class _Job(NamedTuple):
     add_recall: bool
     follows_impossible: bool
     estimate: float
+    branches: int
     most_nodes: int
 
 
@@ -44,13 +54,14 @@ class _Share(NamedTuple):
     skipped: bool
 
 
-def _branches(game: Any, chance: Chance, estimate: float) -> tuple[list[Route], int]:
+def _branches(game: Any, job: _Job) -> tuple[list[Route], int]:
     """Routes that together reach each leaf once, in order. And how many nodes lie above them."""
     done: list[Route] = []
     open_: deque[tuple[Route, Any, int]] = deque([((), game.new_initial_state(), 0)])
     # Each route lists again the moves of the states along it, which must stay a small cost.
-    above, affordable = 0, estimate / 2
-    while open_ and len(open_) + len(done) < _MOST_BRANCHES and affordable > 0:
+    above, affordable = 0, job.estimate / 2
+    chance = Chance(job.follows_impossible)
+    while open_ and len(open_) + len(done) < job.branches and affordable > 0:
         route, state, listed = open_.popleft()
         start, stop = route[-1] if route else (0, 1)
         if stop - start > 1:
@@ -95,13 +106,15 @@ def serve() -> None:
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a game prints must not get in among the results.
 
+    gc.disable()
+
     def stop_if_orphaned(branch: int) -> None:
         if os.getppid() != parent:
             sys.exit()
 
     try:
         game = game_from(job.parameters)
-        routes, _ = _branches(game, Chance(job.follows_impossible), job.estimate)
+        routes, _ = _branches(game, job)
         pickle.dump(_walk_share(game, job, routes, 0, stop_if_orphaned), results, protocol=5)
         results.flush()
     finally:
@@ -140,12 +153,16 @@ def shared_walk(
     estimate: float,
     processes: int,
     show: Callable[[int], object],
-) -> Walked | None:
-    """What `walk` returns, or None if anything is amiss. Then `walk` finds the first fault."""
-    most_nodes = 2 * max_nodes // processes
-    job = _Job(parameters_of(game), add_recall, chance.follows_impossible, estimate, most_nodes)
+) -> tuple[Found, int] | None:
+    """What one walker would find, and its nodes. None if anything is amiss.
+
+    A walk in one process then reports the first fault.
+    """
+    branches = min(_BRANCHES_PER_PROCESS * processes, _MOST_BRANCHES)
+    limits = estimate, branches, 2 * max_nodes // processes
+    job = _Job(parameters_of(game), add_recall, chance.follows_impossible, *limits)
     try:
-        routes, above = _branches(game, chance, estimate)
+        routes, above = _branches(game, job)
         shares = _all_shares(
             game, job, routes, processes - 1, lambda at: show(int(estimate * at / len(routes)))
         )
@@ -157,5 +174,4 @@ def shared_walk(
     if nodes > max_nodes or sum(len(part.branches) for part in parts) != len(routes):
         return None
     found = merged(parts, add_recall)
-    del shares, parts
-    return found and walked_from(found, nodes)
+    return found and (found, nodes)

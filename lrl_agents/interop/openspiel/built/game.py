@@ -12,8 +12,9 @@ from lrl_agents.games.public_tree.payoffs import MOST_LISTED, PublicPayoffs
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.games.sparse import SparsePayoffs
 from lrl_agents.interop.openspiel.built.tree import WalkOrderTree
+from lrl_agents.interop.openspiel.infosets import Infosets
 from lrl_agents.interop.openspiel.strings import title
-from lrl_agents.interop.openspiel.view import Infosets, OpenSpielView
+from lrl_agents.interop.openspiel.view import OpenSpielView
 
 _MOST_REMEMBERED = 2**16
 
