@@ -14,7 +14,7 @@ def load_run(
 
     Only a game made of Python code must be passed again. Any `game` must be the saved one.
     """
-    compiled, saved, checksum = read_run(directory, game)
+    compiled, saved, checksum = read_run(directory, game, threads)
     run = Run.__new__(Run)
     run._set_up(Archive(compiled, saved), saved.facts["alternate"], threads)
     run.goal = saved.facts["goal"] and Goal(**saved.facts["goal"])

@@ -36,18 +36,20 @@ class SavedRun:
         write_files(folder, facts, game.files, archives, note_checksum)
 
 
-def _game_of(packed: PackedGame, given: GameLike | None) -> Game:
+def _game_of(packed: PackedGame, given: GameLike | None, threads: int | None) -> Game:
     if given is None:
         return unpack_game(packed)
     recipe = packed.facts["recipe"] or {}
     limits = {key: recipe[key] for key in ("add_recall", "max_nodes") if key in recipe}
-    return require_same_game(packed.facts, load_game(given, **limits))
+    return require_same_game(packed.facts, load_game(given, threads=threads, **limits))
 
 
-def read_run(directory: PathLike, given: GameLike | None) -> tuple[Game, SavedRun, str]:
+def read_run(
+    directory: PathLike, given: GameLike | None, threads: int | None
+) -> tuple[Game, SavedRun, str]:
     """The game, the run and the save's checksum. A game that is `given` must be the saved one."""
     manifest, files = read_files(directory)
-    game = _game_of(PackedGame(manifest["game"], files), given)
+    game = _game_of(PackedGame(manifest["game"], files), given, threads)
     if manifest["format"] == 1:
         manifest, record, checkpoint = format1.upgrade(manifest, files[STATE], game)
     else:

@@ -114,7 +114,7 @@ def test_the_default_limit_follows_the_memory(monkeypatch):
     monkeypatch.setattr(size, "memory_at_hand", lambda: 10**9)
     with pytest.raises(lrl.InputError, match=r"2,000,000 nodes \(about \S+e7 nodes\).* \d+ GB"):
         lrl.load_game("kuhn_poker(players=7)")
-    monkeypatch.setattr(size, "memory_at_hand", lambda: 10**6)
-    with pytest.raises(lrl.InputError, match="more than 2,000 nodes"):
-        lrl.load_game("kuhn_poker(players=4)")
-    assert lrl.load_game("kuhn_poker(players=4)", max_nodes=10**4).num_players == 4
+    monkeypatch.setattr(size, "memory_at_hand", lambda: 0)
+    with pytest.raises(lrl.InputError, match="more than 10,000 nodes"):
+        lrl.load_game("kuhn_poker(players=5)")
+    assert lrl.load_game("kuhn_poker(players=5)", max_nodes=10**6).num_players == 5

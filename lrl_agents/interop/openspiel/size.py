@@ -23,6 +23,7 @@ from lrl_agents.interop.openspiel.strings import title
 MOST_LISTED = 5_000_000
 """The most cells, or options at one move, that a game may have unless `max_nodes` is higher."""
 _BYTES_PER_NODE = 500  # To walk and train. It takes 100 to 500, as fewer nodes share an infoset.
+_ALWAYS_ALLOWED = 10_000
 BEYOND_COUNTING = 10**30
 _FIRST_SAMPLE, _SECOND_SAMPLE = 64, 2048
 _ACTIONS_PER_STATE = 250  # Where states have more, fewer of them are sampled.
@@ -38,7 +39,9 @@ class TooLargeError(InputError):
 
 def node_limit(max_nodes: int | None) -> int:
     """`max_nodes`, or by default what the memory at hand would hold, to two digits."""
-    return max_nodes or int(float(f"{max(1000, memory_at_hand() / _BYTES_PER_NODE):.1e}"))
+    return max_nodes or int(
+        float(f"{max(_ALWAYS_ALLOWED, memory_at_hand() / _BYTES_PER_NODE):.1e}")
+    )
 
 
 def listing_limit(max_nodes: int | None) -> int:
