@@ -20,6 +20,7 @@ _SMOOTH = 0.5  # The largest ratio of squared turn to squared move in smooth pla
 _RATE = 0.02  # The share by which V fades in a round, and about that by which it grows.
 _SWING = 4.0  # The ratio when play flips from round to round: a turn is then twice a move.
 _FLOOR = 1e-4  # Of the played actions' V, so that an action that has been idle cannot leap.
+_ROUNDING = 1e-28  # Advantages this far below √V are noise: play is at rest, and V stays.
 # A start among huge payoffs, such as on a dominated row, must not set the steps for good.
 _OPENING, _DWARFS, _HURRY = 20, 100.0, 0.7
 
@@ -58,8 +59,10 @@ class Caution(NamedTuple):
         moved, turned = moves @ inverse, turns @ inverse
         smooth = turned < _SMOOTH * moved
         streak = np.where(smooth, past.streak + 1, 0)
-        crawls = (streak > rounds / 2) & (level > _DWARFS * (x @ gains**2) / mass)
-        fade = np.where(turns < _SMOOTH * moves, 1 - _RATE, 1.0) * np.where(crawls, _HURRY, 1.0)
+        size = x @ gains**2 / mass
+        crawls = (streak > rounds / 2) & (level > _DWARFS * size)
+        kept = np.where(size < _ROUNDING * level, 1.0, 1 - _RATE)
+        fade = np.where(turns < _SMOOTH * moves, kept, 1.0) * np.where(crawls, _HURRY, 1.0)
         rate = np.where(smooth, 0, _RATE * np.sqrt(np.minimum(1, ratio(played, level))))
         growth = turns * ratio(rate * len(x), np.maximum(moved, turned / _SWING))
         variation = np.minimum(fade * variation + growth, _SWING * total + NEGLIGIBLE**2)
