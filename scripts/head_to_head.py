@@ -10,10 +10,12 @@ parser.add_argument("--rounds", type=int, default=10_000)
 parser.add_argument("--out", default="comparison.png")
 arguments = parser.parse_args()
 
-game, agents = lrl.load_game(arguments.game), ["lrl-oftrl", "omwu", "cfr+", "pcfr+"]
+game, agents = lrl.load_game(arguments.game), ["lrl-oftrl", "omwu", "dcfr", "pdcfr+"]
 comparison = lrl.compare(game, agents, arguments.rounds)
 for name, run in comparison.runs.items():
-    print(f"{name:<22} largest regret {run.regret.max():8.3f}   NashConv {run.nash_conv:.2e}")
+    print(
+        f"{comparison.title(name):<33} largest regret {run.regret.max():8.3f}   NashConv {run.nash_conv:.2e}"
+    )
 comparison.plot().savefig(arguments.out)
 
 print("\nPayoffs while learning against each other:")

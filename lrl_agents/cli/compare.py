@@ -27,7 +27,7 @@ Updates = Annotated[
     typer.Option(
         "--alternate/--simultaneous",
         help="One mode for all. Default: simultaneous, and in two-player constant-sum games "
-        "the CFR agents also alternate.",
+        "the CFR agents and lrl-oftrl also alternate.",
     ),
 ]
 

@@ -13,6 +13,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.cfr import CFR
+from lrl_agents.learners.lrl_oftrl.auto_step import AutoStep
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
 from lrl_agents.play.seats import AgentLike, distinct_labels
 from lrl_agents.storage.folder import Folder, open_folder
@@ -90,7 +91,7 @@ class Comparison:
 def default_field(game: Game) -> list[str]:
     if not isinstance(game, FiniteGame):
         return ["lrl-oftrl", "ogda"]
-    return ["lrl-oftrl", "omwu", "cfr+", "dcfr", "pcfr+"]
+    return ["lrl-oftrl", "omwu", "cfr+", "dcfr", "pcfr+", "pdcfr+"]
 
 
 def set_up_comparison(
@@ -105,7 +106,7 @@ def set_up_comparison(
         run = Run(compiled, agent, alternate=bool(alternate))
         runs[label + _ALTERNATING if alternate else label] = run
         usually_alternates = compiled.is_two_player_constant_sum and isinstance(
-            getattr(run.learners[0], "rule", None), CFR
+            getattr(run.learners[0], "rule", None), CFR | AutoStep
         )
         if alternate is None and usually_alternates:
             runs[label + _ALTERNATING] = Run(compiled, agent, alternate=True)
@@ -122,8 +123,8 @@ def compare(
 ) -> Comparison:
     """Train each agent against itself for `rounds` rounds.
 
-    Updates are simultaneous. In a two-player constant-sum game the CFR agents also run with
-    alternation, as they usually do. `alternate=True` or `False` gives all agents just that mode.
+    Updates are simultaneous. In a two-player constant-sum game the CFR agents and the default
+    LRL-OFTRL also run with alternation. `alternate=True` or `False` gives all just that mode.
 
     An agent that fails is logged and listed in `failures`. If all do, or after Ctrl-C, the
     exception's attribute `comparison` has what was played.
