@@ -187,10 +187,13 @@ def unpack_game(packed: PackedGame) -> Game:
     facts, files = packed
     if not packed.is_whole:
         raise InputError(f"{facts['name']} is Python code, which is not saved. {_PASS_THE_GAME}")
-    if _ARRAYS not in files:
-        return _from_source(facts)
-    if built := built_again(facts["recipe"], facts["fingerprint"]):
-        return built
+    if _ARRAYS in files:
+        source: Game | None = built_again(facts["recipe"], facts["fingerprint"])
+    else:
+        source = _from_source(facts)
+    if source is not None:
+        source.name, source.recipe = facts["name"], facts["recipe"]  # As the user spelled it.
+        return source
     arrays, names = from_npz(files[_ARRAYS]), json.loads(files[_LABELS])
     trees = [
         Treeplex(arrays[f"parents.{i}"], arrays[f"widths.{i}"], arrays.get(f"order.{i}"))

@@ -167,6 +167,7 @@ def test_it_resumes_exactly(name, most_terms, tmp_path, monkeypatch):
     run = lrl.train(name, "pcfr+", 5, out=tmp_path)
     assert bool([*tmp_path.glob("game-*")]) == bool(most_terms)
     loaded = lrl.load_run(tmp_path)
+    assert (loaded.game.name, loaded.game.recipe) == (run.game.name, run.game.recipe)
     np.testing.assert_equal(loaded.advance(9).state.snapshot(), run.advance(9).state.snapshot())
 
 

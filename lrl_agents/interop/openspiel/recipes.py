@@ -89,10 +89,9 @@ def built_again(recipe: Mapping[str, Any] | None, fingerprint: str) -> SequenceF
     Vectors from the save are then stored like those from `load_game`.
     """
     text = (recipe or {}).get("openspiel", "")
-    if recipe and text.partition("(")[0] in BUILT_NAMES:
+    if text.partition("(")[0] in BUILT_NAMES:
         with suppress(InputError):  # A save opens without its source.
             if (game := built_game(openspiel_game(text), None)) and game.fingerprint == fingerprint:
-                game.recipe = dict(recipe)
                 return game
     return None
 
