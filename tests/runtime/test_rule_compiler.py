@@ -38,7 +38,7 @@ def operations(tree):
         lambda a, b, x: a[order] + b[1],
         lambda a, b, x: tree.at_parent(a) - b,
         lambda a, b, x: at_root(x, tree.sum_actions(a)),
-        lambda a, b, x: tree.advantages(tree.normalize(np.exp(a)), b),
+        lambda a, b, x: tree.advantages(tree.normalize(np.exp(np.tanh(a))), b),
         lambda a, b, x: tree.sequence_form(tree.softmax(a)) + b,
         lambda a, b, x: np.subtract(*tree.fold_up(two_sums, (a, b), b)),
         lambda a, b, x: tree.fold_down(lambda up, c: up / 2 + c * x - c.min(axis=0), x, a),
@@ -47,6 +47,8 @@ def operations(tree):
             lambda s: s[0] < 2, lambda s: (s[0] + 1, s[2], s[1] * b), (0, a, b)
         )[1],
         lambda a, b, x: assigned(a, b),
+        lambda a, b, x: (c := a - b) * c / (1 + (c * c).max()) + a * b * 1 - c / 1,
+        lambda a, b, x: (c := abs(a) * x) + when(x < 0.5, lambda d: d * c, b),
         lambda a, b, x: when(a[1] > 0, lambda s: (s[1] + s[2], s[0], s[3], -x), (a, b, x, x))[1],
         lambda a, b, x: when(b[0] > 0, lambda c: when(c[1] > 0, tree.subtree_sums, c / 9), a + x),
     ]

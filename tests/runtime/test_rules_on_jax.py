@@ -68,7 +68,7 @@ class Jax:
     def at_root(self, root, rest):
         return self.elementwise("where", (np.arange(len(rest)) == 0, root, rest))
 
-    def repeat(self, go, body, state):
+    def repeat(self, go, body, state, once):
         def step(carried):
             return self.raw(body(self.wrap(carried[1])))
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from lrl_agents._runtime.rules.graph import Graph, Node, Word
 from lrl_agents._runtime.rules.llvm_text import FunctionText
-from lrl_agents._runtime.rules.schedule import Memory, Schedule, Sweep
+from lrl_agents._runtime.rules.memory import Memory
+from lrl_agents._runtime.rules.schedule import Schedule, Sweep
 from lrl_agents._runtime.rules.sweep_text import SweepWriter, detail_of
 from lrl_agents._runtime.rules.walk import MOST_PARTS
 

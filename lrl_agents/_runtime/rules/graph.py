@@ -79,6 +79,7 @@ class Block:
     """The whole function, or a loop's body."""
 
     parent: int
+    is_rare: bool = False
     nodes: list[Node] = field(default_factory=list)
     outputs: dict[int, Node] = field(default_factory=dict)
     """By the word of the array that gets it; in a body, by its place among the carried values."""

@@ -10,8 +10,8 @@ from lrl_agents._runtime.machine_code import entry_point_of_text
 from lrl_agents._runtime.routine import Routine, bind
 from lrl_agents._runtime.rules.emit import emit
 from lrl_agents._runtime.rules.graph import Shape
+from lrl_agents._runtime.rules.memory import Memory
 from lrl_agents._runtime.rules.nested import leaves, map_leaves, with_leaves
-from lrl_agents._runtime.rules.schedule import Memory
 from lrl_agents._runtime.rules.tracing import Tracer
 from lrl_agents._runtime.rules.vocabulary import Value, running_on
 from lrl_agents._runtime.threads import ThreadTeam

@@ -5,15 +5,17 @@ unless a later sweep needs it, and new state overwrites the old as soon as nothi
 What must be stored meanwhile goes into an array whose own value is dead, if there is one.
 """
 
-import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 
 from lrl_agents._runtime.rules.graph import Graph, Node, Word
+from lrl_agents._runtime.rules.memory import Memory, Vacancy
 from lrl_agents.errors import InputError
 
 INDEXING = ("entry", "gather", "parent")
 """These read other entries than their own, so they wait until all of their argument is stored."""
+_CHEAP = ("same", "add", "subtract", "multiply", "negative", "absolute", "maximum", "minimum")
 _DIRECTIONS = {"fold_up": True, "fold_down": False}
 
 
@@ -28,41 +30,6 @@ class Sweep:
     """The array in which each `below` is added up."""
     only_at_root: set[Node] = field(default_factory=set)
     """Those of the stored nodes of which nothing but entry 0 is read."""
-
-
-@dataclass
-class _Vacancy:
-    """An array that can take a value from the step `start` on, until `stop` overwrites that."""
-
-    word: Word
-    size: Word | None
-    start: int = -1
-    stop: int = sys.maxsize
-
-
-class Memory:
-    """The working arrays of a whole graph. Their addresses follow the graph's own words."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._first = len(graph.words)
-        self.arrays: list[tuple[Word | None, int]] = []
-        """For each, where its length is (None for 1), and a factor on that."""
-        self.calls: dict[Word, list[Word]] = {}
-        """The arrays of each routine that the graph calls."""
-        self.teams: dict[Word, tuple[Word, Word]] = {}
-
-    def drop(self, word: Word) -> None:
-        self.arrays[word - self._first] = None, 0
-
-    def team(self, parts: Word) -> tuple[Word, Word]:
-        """The array in which a sweep is posted, and the routine that runs it on so many parts."""
-        if parts not in self.teams:
-            self.teams[parts] = self.new(None, 3), self.new(None)
-        return self.teams[parts]
-
-    def new(self, size: Word | None, factor: int = 1) -> Word:
-        self.arrays.append((size, factor))
-        return self._first + len(self.arrays) - 1
 
 
 class Schedule:
@@ -86,14 +53,14 @@ class Schedule:
         for node in self.nodes:
             for arg in node.args:
                 self._users[arg].append(node)
-        self._vacancies: list[_Vacancy] = []
+        self._vacancies: list[Vacancy] = []
         self._filled_at: dict[Word, int] = {}
         """For the working array of each vector that a loop carries, the step that stores it."""
         self._given = carried or []
         self._last_read: dict[Word, int] = {}
         self._may_overwrite: set[Node] = set()
 
-    def plan(self, outer: list[Word | None], spare: list[_Vacancy]) -> "Schedule":
+    def plan(self, outer: list[Word | None], spare: list[Vacancy]) -> "Schedule":
         """A loop's body gets the array of each vector that it takes from outside, and spares."""
         self._vacancies += spare
         for node in self.nodes:
@@ -118,6 +85,9 @@ class Schedule:
             elif node.size is None:
                 self.known_by[node] = max([0, *(self.known_by[arg] for arg in node.args)])
         self._store_outputs()
+        for sweep in self.steps:
+            if isinstance(sweep, Sweep):
+                self._recompute(sweep)
         self._keep_for_later_steps()
         return self
 
@@ -236,6 +206,8 @@ class Schedule:
         for word, node in carried.items():
             working = self.home[node.args[0]]
             if self._last_read.get(word, 0) <= self._filled_at.get(working, -1):
+                span = self._last_read.get(word, -1), self._filled_at[working]
+                self._vacancies.append(Vacancy(word, node.size, *span))
                 self._move(working, word)
                 del changed[word]
         for node in changed.values():
@@ -244,7 +216,7 @@ class Schedule:
             index = self._store(node, word, self._last_read.get(word, 0))
             if word in usable:
                 vacant = self._last_read.get(word, -1)
-                self._vacancies.append(_Vacancy(word, node.size, vacant, index))
+                self._vacancies.append(Vacancy(word, node.size, vacant, index))
             # Later steps may as well read the value from there.
             while node not in self.home and self.known_by[node] == index:
                 self.home[node] = word
@@ -260,6 +232,23 @@ class Schedule:
         for words in self.carried.values():
             words[:] = [word if at == working else at for at in words]
 
+    def _recompute(self, sweep: Sweep) -> None:
+        """Repeat an earlier sweep's cheap step, if this one has all its arguments anyway."""
+        at_hand = {arg for n in sweep.nodes if n.op not in (*INDEXING, "below") for arg in n.args}
+
+        def repeated(node: Node) -> set[Node] | None:
+            if node.op not in _CHEAP or node.size is None or node in self.home:
+                return None
+            found: set[Node] | None = {node}
+            for arg in node.args:
+                if found and arg.size is not None and arg not in at_hand:
+                    found = (more := repeated(arg)) and found | more
+            return found
+
+        own, wanted = set(sweep.nodes), at_hand | {node for node, _ in sweep.stores}
+        own = own.union(*(repeated(node) or () for node in wanted - own))
+        sweep.nodes = sorted(own, key=lambda node: node.index)
+
     def _later_reads(self) -> list[tuple[Node, int]]:
         """The vectors read from memory, each with the first step that may overwrite it."""
         uses = []
@@ -267,6 +256,7 @@ class Schedule:
             if isinstance(step, Node):
                 uses += [(arg, index + 1) for arg in step.args[len(self.carried[step]) :]]
                 continue
+            own = set(step.nodes)
             reads = [
                 (arg, index + (node.op in (*INDEXING, "fold_up")))
                 for node in step.nodes
@@ -274,22 +264,12 @@ class Schedule:
                 if arg.op not in _DIRECTIONS
             ]
             reads += [(node, index + 1) for node, _ in step.stores]
-            uses += [(node, until) for node, until in reads if self.known_by[node] != index]
+            uses += [(node, until) for node, until in reads if node not in own]
             uses += [(node.args[1], index + 1) for node in step.nodes if node.op == "fold_down"]
         return uses
 
-    def _borrow(self, size: Word | None, start: int, stop: int) -> Word:
-        fitting = [
-            v for v in self._vacancies if v.size == size and v.start <= start < stop <= v.stop
-        ]
-        if not fitting:
-            self._vacancies.append(_Vacancy(self._memory.new(size), size))
-        # The array that was used last is the likeliest to be in the cache.
-        vacancy = max(fitting or self._vacancies[-1:], key=lambda each: (each.start, -each.stop))
-        vacancy.start = stop
-        return vacancy.word
-
     def _keep_for_later_steps(self) -> None:
+        borrow = partial(self._memory.borrow, self._vacancies)
         wanted, reads = defaultdict(list), self._later_reads()
         entries = [node for node in self.nodes if node.op == "entry"]
         whole = {node for node, _ in reads} | {node.args[0] for node in entries if node.detail}
@@ -301,9 +281,9 @@ class Schedule:
             if isinstance(step, Sweep):
                 for node in step.nodes:
                     if node.op == "below":  # It is written ahead of the entries at hand.
-                        step.sums[node] = self._borrow(node.size, index - 1, index)
+                        step.sums[node] = borrow(node.size, index - 1, index)
                 for node, until in wanted[index]:
-                    self.home[node] = self._borrow(node.size, index, until)
+                    self.home[node] = borrow(node.size, index, until)
                     step.stores.append((node, self.home[node]))
                     step.only_at_root |= {node} - whole
             elif step.op == "loop":
@@ -311,7 +291,7 @@ class Schedule:
                 outer = [self.home.get(arg) for arg in step.args[len(words) :]]
                 idle = [v for v in self._vacancies if v.start <= index < v.stop]
                 body = self.bodies[step] = Schedule(self._graph, self._memory, _place(step), words)
-                body.plan(outer, [_Vacancy(each.word, each.size) for each in idle])
+                body.plan(outer, [Vacancy(each.word, each.size) for each in idle])
 
 
 def _place(node: Node) -> int:

@@ -10,7 +10,8 @@ from typing import Any
 
 from lrl_agents._runtime.rules.graph import Graph, Node, Word
 from lrl_agents._runtime.rules.llvm_text import NEUTRAL, FunctionText
-from lrl_agents._runtime.rules.schedule import INDEXING, Memory, Sweep
+from lrl_agents._runtime.rules.memory import Memory
+from lrl_agents._runtime.rules.schedule import INDEXING, Sweep
 from lrl_agents._runtime.rules.walk_text import Parcel, WalkText, field_word
 
 _WITHOUT_VALUE = ("fold_up", "fold_down")

@@ -8,8 +8,10 @@ import numpy as np
 from lrl_agents._runtime.routine import Routine
 from lrl_agents._runtime.rules.graph import Block, Graph, Node, Shape, Word
 from lrl_agents._runtime.rules.nested import leaves, with_leaves
-from lrl_agents._runtime.rules.traced import Traced, mistake
+from lrl_agents._runtime.rules.traced import ELEMENTWISE, Traced, mistake
 from lrl_agents._runtime.rules.vocabulary import Groups, Local, Value
+
+_MOST_REPEATED = 12
 
 
 def difference(before: Mapping[str, Value], after: Mapping[str, Value]) -> str | None:
@@ -21,6 +23,19 @@ def difference(before: Mapping[str, Value], after: Mapping[str, Value]) -> str |
             found = None if after[name] is None else f"one of shape {np.shape(after[name])}"
             return f"{name or 'it'} had the shape {np.shape(leaf)}, and became {found}"
     return None
+
+
+def _follows_one_vector(node: Node) -> bool:
+    """Whether a few elementwise steps lead to it from one vector that is not an old state."""
+    steps, sources = [node], set()
+    for step in steps:
+        if step.op not in ELEMENTWISE and step.op != "where":
+            sources.add(step)
+        elif len(steps) <= _MOST_REPEATED:
+            steps += [arg for arg in step.args if arg.size is not None]
+        else:
+            return False
+    return len(sources) == 1 and not any(s is node or s.op in ("state", "carried") for s in sources)
 
 
 class Tracer:
@@ -72,6 +87,9 @@ class Tracer:
         if block == 0:
             raise mistake("A value has left `when` or `while_loop` other than through the state.")
         body = self.graph.blocks[block]
+        if body.is_rare and _follows_one_vector(node):  # Or it would be stored in every round.
+            args = tuple(self._visible(arg, block) for arg in node.args)
+            return self.graph.add(block, node.op, args, node.size, None, None, node.same_within)
         source = self._visible(node, body.parent)
         if source not in body.outer:
             body.outer[source] = self.graph.add(block, "outer", (), node.size, len(body.outer))
@@ -92,6 +110,8 @@ class Tracer:
         return self.graph.add(self._block, op, tuple(args), size, None, None, within)
 
     def elementwise(self, op: str, values: Sequence[Value]) -> Traced:
+        if op in ("multiply", "divide") and isinstance(values[1], int | float) and values[1] == 1:
+            return self._traced(self.node(values[0]))
         return self._traced(self._elementwise(op, [self.node(value) for value in values]))
 
     def _per_infoset(self, op: str, size: Word | None, *args: Node, how: Hashable = None) -> Node:
@@ -194,14 +214,16 @@ class Tracer:
         nodes = [self._add("result", step, size=args[k].size, detail=k) for k in range(count)]
         return [self._traced(node) for node in nodes]
 
-    def repeat(self, go: Value, body: Callable[[Any], tuple[Value, Any]], state: Any) -> Any:
+    def repeat(
+        self, go: Value, body: Callable[[Any], tuple[Value, Any]], state: Any, once: bool
+    ) -> Any:
         if np.ndim(go) or self._fold is not None:
             raise mistake("A loop's condition must be one number, outside any fold.")
         going = self._going
         before = leaves((go if going is None else np.logical_and(going, go), state))
         carried = [self.own_node(value) for value in before.values()]
         outside, self._block = self._block, len(self.graph.blocks)
-        self.graph.blocks.append(block := Block(outside))
+        self.graph.blocks.append(block := Block(outside, once))
         inputs = [self._add("carried", size=node.size, detail=k) for k, node in enumerate(carried)]
         inside = with_leaves((go, state), dict(zip(before, map(self._traced, inputs), strict=True)))
         self._going = inside[0] if self.graph.games > 1 else None

@@ -84,7 +84,9 @@ class NumPy:
     def at_root(self, root: Value, rest: Value) -> Value:
         return np.where(np.arange(len(rest)) == 0, root, rest)
 
-    def repeat(self, go: Value, body: Callable[[Any], tuple[Value, Any]], state: Any) -> Any:
+    def repeat(
+        self, go: Value, body: Callable[[Any], tuple[Value, Any]], state: Any, once: bool
+    ) -> Any:
         while go:
             go, state = body(state)
         return state
@@ -151,7 +153,7 @@ def at_root(root: Value, rest: Value) -> Value:
 
 def when(condition: Value, change: Callable[[Carried], Carried], state: Carried) -> Carried:
     """`change(state)` if `condition` holds, and otherwise `state`, at no cost."""
-    return _backend.get().repeat(condition, lambda state: (False, change(state)), state)
+    return _backend.get().repeat(condition, lambda state: (False, change(state)), state, True)
 
 
 def while_loop(
@@ -163,7 +165,7 @@ def while_loop(
         changed = change(state)
         return condition(changed), changed
 
-    return _backend.get().repeat(condition(state), body, state)
+    return _backend.get().repeat(condition(state), body, state, False)
 
 
 def in_place(bind: Callable[..., Routine], *values: Value) -> list[Value]:
