@@ -13,9 +13,8 @@ arguments = parser.parse_args()
 game, agents = lrl.load_game(arguments.game), ["lrl-oftrl", "omwu", "dcfr", "pdcfr+"]
 comparison = lrl.compare(game, agents, arguments.rounds)
 for name, run in comparison.runs.items():
-    print(
-        f"{comparison.title(name):<33} largest regret {run.regret.max():8.3f}   NashConv {run.nash_conv:.2e}"
-    )
+    results = f"largest regret {run.regret.max():8.3f}   NashConv {run.nash_conv:.2e}"
+    print(f"{comparison.title(name):<33} {results}")
 comparison.plot().savefig(arguments.out)
 
 print("\nPayoffs while learning against each other:")

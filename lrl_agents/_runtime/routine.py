@@ -20,6 +20,7 @@ NOT_CONVERGED = 1
 NOT_FINITE = 2
 _PYTHON_RAISED = 3
 
+_word_at, _HEADER = ctypes.c_int64.from_address, object.__basicsize__
 _pending = threading.local()
 _unused_statuses = itertools.count(_PYTHON_RAISED + 1)
 _explanations: MutableMapping[int, Callable[[], BaseException]] = WeakValueDictionary()
@@ -66,26 +67,32 @@ def raise_status(status: int) -> NoReturn:
     raise vars(_pending).pop("error")
 
 
-def _pack(value: Any, words: list[int], owners: list[Any]) -> Any:
-    """Append `value` to `words`, eight bytes a field, and return its shape for the compiler."""
-    if isinstance(value, list):
-        owners.extend(value)
-        value = np.array([routine.handle for routine in value], dtype=np.int64), len(value)
-    owners.append(value)
-    if isinstance(value, np.ndarray):
-        if not (value.flags.c_contiguous and value.flags.aligned and value.dtype.isnative):
-            raise TypeError("A kernel takes only contiguous, aligned arrays in native byte order.")
-        words.append(value.ctypes.data)
-        return f"{value.dtype.type.__name__}*"
-    if isinstance(value, tuple):
-        return (type(value), *[_pack(field, words, owners) for field in value])
-    if isinstance(value, float):
-        words.extend(struct.unpack("q", struct.pack("d", value)))
-        return "float64"
-    if isinstance(value, Routine):
-        value = value.handle
-    words.append(value.__index__())
-    return "int64"
+def _pack(values: tuple[Any, ...], words: list[int], owners: list[Any]) -> tuple[Any, ...]:
+    """Append `values` to `words`, eight bytes a field, and return their shape for the compiler."""
+    shape: list[Any] = [type(values)]
+    for value in values:
+        if isinstance(value, np.ndarray):
+            flags, kind = value.flags, value.dtype
+            if not (flags.c_contiguous and flags.aligned and kind.isnative):
+                raise TypeError("A kernel takes only contiguous, aligned arrays in native order.")
+            # NumPy's C interface puts the address first. `value.ctypes` takes five times as long.
+            words.append(_word_at(id(value) + _HEADER).value)
+            shape.append(kind.type.__name__ + "*")
+        elif isinstance(value, tuple):
+            shape.append(_pack(value, words, owners))
+        elif isinstance(value, list):
+            handles = np.array([routine.handle for routine in value], dtype=np.int64)
+            owners += [*value, handles]
+            shape.append(_pack((handles, len(value)), words, owners))
+        elif isinstance(value, float):
+            words.extend(struct.unpack("q", struct.pack("d", value)))
+            shape.append("float64")
+        else:
+            if isinstance(value, Routine):
+                owners.append(value)
+            words.append(value.handle if isinstance(value, Routine) else value.__index__())
+            shape.append("int64")
+    return tuple(shape)
 
 
 def bind(function: Callable[..., int | None], *arguments: Any) -> Routine:
@@ -95,7 +102,7 @@ def bind(function: Callable[..., int | None], *arguments: Any) -> Routine:
     their handles and their number.
     """
     words: list[int] = []
-    owners: list[Any] = []
+    owners: list[Any] = [arguments]
     shape = _pack(arguments, words, owners)
     compiled = all(each.compiled for each in owners if isinstance(each, Routine))
     return Routine(entry_point(function, shape), words, owners, compiled)

@@ -7,9 +7,15 @@ import lrl_agents as lrl
 from support import SHERIFF, game
 
 
-def test_compare_adds_alternating_cfr_only_where_it_is_usual():
-    runs = lrl.compare(game("kuhn_poker"), ["lrl-oftrl", "cfr+"], 50).runs
-    assert list(runs) == ["lrl-oftrl", "cfr+", "cfr+ (alternating)"]
+def test_compare_adds_alternation_only_where_it_is_usual():
+    runs = lrl.compare(game("kuhn_poker"), ["omwu", "lrl-oftrl", "cfr+"], 50).runs
+    assert list(runs) == [
+        "omwu",
+        "lrl-oftrl",
+        "lrl-oftrl (alternating)",
+        "cfr+",
+        "cfr+ (alternating)",
+    ]
     alone = lrl.train(game("kuhn_poker"), "cfr+", 50, alternate=True)
     assert runs["cfr+ (alternating)"].nash_conv == alone.nash_conv
     assert not any(run.alternate for run in lrl.compare(game(SHERIFF), rounds=2).runs.values())
