@@ -49,6 +49,7 @@ def _interfaces() -> None:
 def main() -> None:
     sections = {
         "rounds": lambda: rounds.beside_peers(peers),
+        "first-rounds": lambda: rounds.first_rounds(peers),
         "agents": rounds.every_agent,
         "threads": rounds.threads,
         "cores": cores.main,

@@ -1,5 +1,6 @@
 """The time for a round: beside the peers, for every agent, with threads, and as games grow."""
 
+import math
 from functools import cache, partial
 
 import pyspiel
@@ -34,8 +35,18 @@ def round_seconds(game, agents, rounds: int, threads: int = 1, repeats: int = 3)
     return min(seconds(partial(run.advance, rounds)) for run in runs) / rounds
 
 
-def _from_round_one(game, agent: str) -> None:
-    lrl.train(game, agent, FIRST_ROUNDS, threads=1).summary()
+def _from_round_one(game, agent: str, threads: int | None) -> None:
+    lrl.train(game, agent, FIRST_ROUNDS, threads=threads).summary()
+
+
+def first_rounds(peers: Peers) -> None:
+    """A short run on a large game as users call it: set-up, history and results included."""
+    theirs = FIRST_ROUNDS * peers.figures("noregret", "liars_dice").get("round", math.nan)
+    for agent, target in (("cfr+", 25), ("lrl-oftrl", 10)):
+        for threads, cores in ((1, "one core"), (None, "all cores")):
+            ours = best_of(9, partial(_from_round_one, load("liars_dice"), agent, threads))
+            job = f"liars_dice: {FIRST_ROUNDS} rounds of {agent}, {cores}"
+            report(job, f"{duration(ours)}; noregret {duration(theirs)}", theirs / ours, target)
 
 
 @cache
@@ -60,12 +71,6 @@ def beside_peers(peers: Peers) -> None:
                 report(job, f"{duration(ours)}; no peer")
             if (game, agent) == ("leduc_poker", "lrl-oftrl"):
                 report(job, "beside OpenSpiel", openspiel_round(game) / ours, 100)
-    if theirs := peers.figures("noregret", "liars_dice"):
-        for agent, target in (("cfr+", 25), ("lrl-oftrl", 10)):
-            ours = best_of(5, partial(_from_round_one, load("liars_dice"), agent))
-            figure = f"{duration(ours)}; noregret {duration(FIRST_ROUNDS * theirs['round'])}"
-            job = f"liars_dice: the first {FIRST_ROUNDS} rounds of {agent}"
-            report(job, figure, FIRST_ROUNDS * theirs["round"] / ours, target)
     ours = round_seconds("random_normal_form", "bm-oftrl", 100_000)
     figure = f"{duration(ours)}; beside OpenSpiel on Kuhn"
     report("3×3 game: bm-oftrl", figure, openspiel_round("kuhn_poker") / ours, 10)

@@ -13,7 +13,7 @@ import numpy as np
 
 from lrl_agents._runtime.rules.vocabulary import Value, at_root, when
 from lrl_agents._support.arrays import Floats
-from lrl_agents.learners.lrl_oftrl.caution import NEGLIGIBLE, Caution
+from lrl_agents.learners.lrl_oftrl.caution import NEGLIGIBLE, OPENING_ENDS, Caution
 from lrl_agents.learners.lrl_oftrl.epochs import Epoch
 from lrl_agents.learners.lrl_oftrl.guard import Guard
 from lrl_agents.learners.rule import Rule
@@ -65,17 +65,21 @@ class AutoStep(Rule):
 
     def update(self, tree: StandardSet, state: State, utility: Value) -> State:
         rounds, x = state.rounds + 1, state.strategy
-        lifted = tree.lifted_utility(x, utility)
-        unit = when(state.unit == 0, lambda _: x @ abs(lifted), state.unit)
-        gains = lifted * ratio(tree.extent, unit)
+        unit = when(state.unit == 0, lambda _: x @ abs(tree.lifted_utility(x, utility)), state.unit)
+        past = when(
+            rounds == OPENING_ENDS, lambda past: past.after_opening(x / tree.extent), state.caution
+        )
+        gains = tree.lifted_utility(x, utility) * ratio(tree.extent, unit)
         gains = np.where(abs(gains) < NEGLIGIBLE, 0.0, gains)
 
-        caution = state.caution.after(rounds, x / tree.extent, gains)
+        guard = state.guard.after(gains)
+        caution = past.after(rounds, x / tree.extent, gains)
         point, oracle = self._step(tree, state, caution.variation, gains + caution.move)
-        guard = state.guard.after(tree, rounds, gains)
-        point = when(guard.tripped_at > 0, lambda _: guard.safe_strategy(tree), point)
-        may_restart = guard.tripped_at == 0
-        epoch, strategy = state.epoch.after(tree, rounds, x, _settled(tree, point), may_restart)
+        strategy = _settled(tree, point)
+        guard = guard.checked(tree, rounds)
+        tripped = guard.tripped_at > 0
+        strategy = when(tripped, lambda _: _settled(tree, guard.safe_strategy(tree)), strategy)
+        epoch, strategy = state.epoch.after(tree, rounds, x, strategy, guard.tripped_at == 0)
         scale = np.where(epoch.rounds > 0, np.clip(point[0], _LEAST_LAMBDA, 1), 1)
         return State(rounds, unit, scale, strategy, caution, epoch, guard, oracle)
 
@@ -84,9 +88,9 @@ class AutoStep(Rule):
         dual = np.sqrt(variation * y / extent)
         if self.solver == "newton" and isinstance(tree, Treeplex):
             # With its slope in its dual, a falling entry shrinks by a factor and never passes 0.
-            dual = dual + np.maximum(-slope, slope / _MOST_GROWTH)
+            dual = dual + np.maximum(-slope, slope * (1 / _MOST_GROWTH))
             step, _ = direction(tree, self.lifted, y, dual / y, slope)
-            return np.maximum(y + step, y / 10), ()
+            return np.maximum(y + step, 0.1 * y), ()
         # The oracle may step onto the boundary, so go half way.
         model = y, dual / (y * extent), slope / extent
         step, oracle = tree.model_step(*model, self.lifted, state.oracle)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime.rules.vocabulary import Value, when
+from lrl_agents._runtime.rules.vocabulary import Value
 from lrl_agents.learners.scale_free import ratio
 from lrl_agents.sets.standard import StandardSet
 
@@ -22,7 +22,7 @@ _SWING = 4.0  # The ratio when play flips from round to round: a turn is then tw
 _FLOOR = 1e-4  # Of the played actions' V, so that an action that has been idle cannot leap.
 _ROUNDING = 1e-28  # Advantages this far below √V are noise: play is at rest, and V stays.
 # A start among huge payoffs, such as on a dominated row, must not set the steps for good.
-_OPENING, _DWARFS, _HURRY = 20, 100.0, 0.7
+OPENING_ENDS, _DWARFS, _HURRY = 21, 100.0, 0.7
 
 
 class Caution(NamedTuple):
@@ -41,24 +41,23 @@ class Caution(NamedTuple):
     def first(cls, tree: StandardSet) -> "Caution":
         return cls(tree.zeros(), tree.zeros(), tree.zeros(), 0, 0, 0)
 
+    def after_opening(self, x: Value) -> "Caution":
+        """Starts afresh if the advantages have shrunk a hundredfold."""
+        keeps = _DWARFS * (x @ abs(self.last)) >= 1
+        return Caution(*(each * keeps for each in self))
+
     def after(self, rounds: Value, x: Value, gains: Value) -> "Caution":
         """`gains` are the advantages, in the unit of the first round's."""
-
-        def forget_a_huge_start(past: Caution) -> Caution:
-            keeps = _DWARFS * (x @ abs(gains)) >= 1
-            return Caution(*(each * keeps for each in past))
-
-        past = when(rounds == _OPENING, forget_a_huge_start, self)
-        move, mass = gains - past.last, x.sum()
-        moves, turns = move**2, (move - past.move) ** 2
-        total, played = past.total + moves.sum(), past.played + x @ moves / mass
-        level = x @ (past.variation + moves) / mass
-        variation = np.maximum(past.variation + moves, _FLOOR * level + NEGLIGIBLE**2)
+        move, mass = gains - self.last, x.sum()
+        moves, turns = move**2, (move - self.move) ** 2
+        total, played = self.total + moves.sum(), self.played + x @ moves / mass
+        level = x @ (self.variation + moves) / mass
+        variation = np.maximum(self.variation + moves, _FLOOR * level + NEGLIGIBLE**2)
 
         inverse = 1 / variation
         moved, turned = moves @ inverse, turns @ inverse
         smooth = turned < _SMOOTH * moved
-        streak = np.where(smooth, past.streak + 1, 0)
+        streak = np.where(smooth, self.streak + 1, 0)
         size = x @ gains**2 / mass
         crawls = (streak > rounds / 2) & (level > _DWARFS * size)
         kept = np.where(size < _ROUNDING * level, 1.0, 1 - _RATE)

@@ -35,18 +35,21 @@ class Guard(NamedTuple):
     def first(cls, tree: StandardSet) -> "Guard":
         return cls(tree.zeros(), 0, 0, 0)
 
-    def after(self, tree: StandardSet, rounds: Value, gains: Value) -> "Guard":
-        total, root = self.gains + gains, np.sqrt(rounds)
+    def after(self, gains: Value) -> "Guard":
         bound = np.maximum(self.bound, np.maximum(gains, 0).sum())
+        squares = self.squares + abs(gains).sum() ** 2
+        return Guard(self.gains + gains, bound, squares, self.tripped_at)
 
+    def checked(self, tree: StandardSet, rounds: Value) -> "Guard":
         def check(_: Value) -> Value:
             # This is within O(B √t) of the best response, and needs no linear program.
-            rival = _leader(tree, total * ratio(1, bound * root))
-            return np.where(total @ (rival / tree.extent) > _ALLOWANCE * bound * root, rounds, 0)
+            rival = _leader(tree, self.gains * ratio(1, self.bound * root))
+            regret = self.gains @ (rival / tree.extent)
+            return np.where(regret > _ALLOWANCE * self.bound * root, rounds, 0)
 
+        root = np.sqrt(rounds)
         is_due = (self.tripped_at == 0) & (root == np.floor(root))
-        squares = self.squares + abs(gains).sum() ** 2
-        return Guard(total, bound, squares, when(is_due, check, self.tripped_at))
+        return self._replace(tripped_at=when(is_due, check, self.tripped_at))
 
     def safe_strategy(self, tree: StandardSet) -> Value:
         return _leader(tree, self.gains / np.sqrt(self.squares))
