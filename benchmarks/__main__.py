@@ -12,6 +12,7 @@ from benchmarks import (
     loading,
     matrices,
     openspiel_games,
+    poker,
     quality,
     rounds,
     solving,
@@ -55,6 +56,9 @@ def main() -> None:
         "cores": cores.main,
         "batch": batch.main,
         "solving": lambda: solving.beside_peers(peers),
+        "rivers": lambda: poker.rivers(arguments.postflop_solver, arguments.endgames),
+        "turns": lambda: poker.turns(arguments.postflop_solver, arguments.endgames),
+        "large-turn": lambda: poker.turns(arguments.postflop_solver, arguments.endgames, True),
         "steps": solving.step_solvers,
         "loading": lambda: _loading(peers),
         "built": lambda: openspiel_games.built(peers),
@@ -74,6 +78,8 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"Default: all of {', '.join(sections)}.")
     parser.add_argument("--peers", type=Path, default=ROOT / ".peers", help="Their environments.")
     parser.add_argument("--install-peers", action="store_true", help="Create those first.")
+    parser.add_argument("--postflop-solver", type=Path, help="Its driver; see poker.py.")
+    parser.add_argument("--endgames", type=Path, help="The folder of the Libratus endgames.")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"Unknown section {min(unknown)!r}. Choose from: {', '.join(sections)}.")
