@@ -21,6 +21,7 @@ class _Lanes(types.Type):
         self.vector = ir.VectorType(
             ir.DoubleType() if self.bits == 64 else ir.FloatType(), self.count
         )
+        self.suffix = f"v{self.count}f{self.bits}.p0"
         super().__init__(f"Lanes{self.bits}")
 
 
@@ -48,9 +49,8 @@ def _place(builder: Any, kind: _Lanes, array: Any, start: Any, count: Any) -> li
     return [_address(builder, kind, array, start), _INT(4), mask]
 
 
-def _masked(builder: Any, kind: _Lanes, verb: str, result: Any, arguments: list[Any]) -> Any:
+def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     signature = ir.FunctionType(result, [each.type for each in arguments])
-    name = f"llvm.masked.{verb}.v{kind.count}f{kind.bits}.p0"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
@@ -73,7 +73,7 @@ def _read(typing_context: Any, array: Any, start: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         arguments = [*_place(builder, kind, *given), kind.vector(None)]
-        return _masked(builder, kind, "load", kind.vector, arguments)
+        return _call(builder, f"llvm.masked.load.{kind.suffix}", kind.vector, arguments)
 
     return kind(array, types.int64, types.int64), generate
 
@@ -84,10 +84,23 @@ def _write(typing_context: Any, array: Any, start: Any, count: Any, values: Any)
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         arguments = [given[3], *_place(builder, kind, *given[:3])]
-        _masked(builder, kind, "store", ir.VoidType(), arguments)
+        _call(builder, f"llvm.masked.store.{kind.suffix}", ir.VoidType(), arguments)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, kind), generate
+
+
+@intrinsic
+def _prefetch(typing_context: Any, rows: Any, index: Any) -> Any:
+    kind = _Lanes(rows)
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        line = _address(builder, kind, given[0], builder.mul(given[1], given[1].type(kind.count)))
+        for_reading, second_level, data = map(_INT, (0, 2, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [line, for_reading, second_level, data])
+        return context.get_dummy_value()
+
+    return types.none(rows, types.int64), generate
 
 
 @intrinsic
@@ -135,6 +148,7 @@ def register_lanes(options: dict[str, Any]) -> None:
         lanes.spread: lambda a, b: lambda a, b: _spread(a, b),
         lanes.read: lambda a, b, c: lambda a, b, c: _read(a, b, c),
         lanes.write: lambda a, b, c, d: lambda a, b, c, d: _write(a, b, c, d),
+        lanes.prefetch: lambda a, b: lambda a, b: _prefetch(a, b),
         lanes.if_above: lambda a, b, c, d: lambda a, b, c, d: _if_above(a, b, c, d),
         lanes.transpose: lambda a, b: lambda a, b: _transpose(a, b),
         operator.add: _arithmetic("fadd"),

@@ -43,6 +43,10 @@ def write(array: Reals, start: int, count: int, values: Lanes) -> None:
         array[start + lane] = values[lane]
 
 
+def prefetch(rows: Reals, index: int) -> None:
+    """Ask the processor to bring this row near. It need not exist."""
+
+
 def if_above(left: Lanes, right: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
     return np.where(left > right, then, otherwise)
 

@@ -14,7 +14,7 @@ from lrl_agents.errors import ConvergenceError, InputError, hand_over, positive,
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.games.public_tree.payoffs import PublicPayoffs
-from lrl_agents.games.public_tree.sweeps import Sweeps
+from lrl_agents.games.public_tree.solver.sweeps import Sweeps, can_sweep
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.fixed import FixedBehavior
@@ -93,7 +93,7 @@ class _Sweeping:
 
 def _method_for(game: FiniteGame, threads: int | None) -> _Method:
     operator = getattr(game, "operator", None)
-    if isinstance(operator, PublicPayoffs) and operator.leaves.moves.all():
+    if isinstance(operator, PublicPayoffs) and can_sweep(operator):
         return _Sweeping(game, operator, threads)
     return _Learning(game, threads)
 

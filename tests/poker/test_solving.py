@@ -3,7 +3,7 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents.games.public_tree import sweeps
+from lrl_agents.games.public_tree.solver import sweeps
 from lrl_agents.play import solving
 
 TURN = "holdem(board=Ts6hAh7c,pot=100,stack=200,bets=1,range0=KQs,98s,TT,range1=AJ,KhQh,55)"
@@ -50,7 +50,24 @@ def test_sweeps_go_on_in_double_precision(monkeypatch):
     assert both.gap() != single.gap()
 
 
-def test_threads_and_checks_change_no_bit():
+@pytest.mark.parametrize("chunk", [1, 3000])
+def test_chunks_change_only_the_rounding(monkeypatch, chunk):
+    game = lrl.load_game(TURN)
+    whole = sweeps.Sweeps(game.operator, ThreadTeam())
+    monkeypatch.setattr(sweeps, "_LARGEST_WHOLE", 0)
+    monkeypatch.setattr(sweeps, "_LEAST_CHUNK", chunk)
+    solution = lrl.solve(game, 0.1)
+    check = lrl.evaluate(game, solution.policy)
+    assert [*solution.values, solution.nash_conv] == pytest.approx([*check.values, check.nash_conv])
+    parts = sweeps.Sweeps(game.operator, ThreadTeam())
+    whole.play(2), parts.play(2)
+    assert parts.gap() == pytest.approx(whole.gap(), rel=1e-4)
+
+
+@pytest.mark.parametrize("largest_whole", [0, 10**9])
+def test_threads_and_checks_change_no_bit(monkeypatch, largest_whole):
+    monkeypatch.setattr(sweeps, "_LARGEST_WHOLE", largest_whole)
+    monkeypatch.setattr(sweeps, "_LEAST_CHUNK", 1)
     operator, found = lrl.load_game(TURN).operator, []
     for team, stretches in ((ThreadTeam(1), [6]), (ThreadTeam(3), [2, 4])):
         solver = sweeps.Sweeps(operator, team)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from lrl_agents._runtime import Routine, bind, chain
 from lrl_agents._runtime.lanes import MOST_LANES, Reals, aligned_rows
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents._support.arrays import Floats, Ints, starts_of
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError
 from lrl_agents.games.constant_sum import constant_sum_of
 from lrl_agents.games.operator import Bounds, PayoffOperator
@@ -100,9 +100,9 @@ class PublicPayoffs(PayoffOperator):
 
     @cached_property
     def _tile_rows(self) -> list[int]:
-        """Where each player's rows start, and then the endings' spare ones."""
-        most = [max(map(len, own)) + MOST_LANES for own in zip(*self.tree.hands, strict=True)]
-        return starts_of(most, FIRST_FREE_ROW).tolist()
+        """Where the rows start of the player who is paid, of each one after it, and the spare."""
+        most = max(len(own) for each in self.tree.hands for own in each) + MOST_LANES
+        return [FIRST_FREE_ROW + most * seat for seat in range(len(self.tree.players) + 1)]
 
     def _bind_batch(
         self, player: int, batch: _Batch, tile: Reals, vectors: Sequence[Reals]
@@ -110,7 +110,8 @@ class PublicPayoffs(PayoffOperator):
         (_, moves, stake, bonus), tree, leaves = self.leaves, self.tree, batch.leaves
         runs = _padded(tree.run_start[moves[leaves]], tree.run_start[moves[leaves[0]]], np.uint32)
         sides, rows = [], []
-        for i, (deal, first) in enumerate(zip(batch.deals, self._tile_rows, strict=False)):
+        for i, deal in enumerate(batch.deals):
+            first = self._tile_rows[(i - player) % len(batch.deals)]
             hands = len(tree.hands[deal][i]) if deal >= 0 else 1
             sides.append(Side(vectors[i], runs[:, i].copy(), hands, first))
             rows.append((first + tree.places(batch.ending.hands[i], i, deal)).astype(np.uint32))
@@ -122,33 +123,41 @@ class PublicPayoffs(PayoffOperator):
         pay, own = batch.ending.bind(player, tile, rows, self._tile_rows[-1]), sides.pop(player)
         return bind(pay_leaves, tile, len(leaves), terms, tuple(sides), pay, own)
 
-    def _tasks(self, player: int, vectors: Sequence[Reals], threads: int) -> list[Routine]:
-        """At most one for each thread, since each needs a tile."""
+    def new_tile(self, dtype: DTypeLike) -> Reals:
+        return aligned_rows(self._tile_rows[-1] + max(e.spare_rows for e in self.endings), dtype)
+
+    def _tasks(
+        self, player: int, vectors: Sequence[Reals], tiles: Sequence[Reals]
+    ) -> list[Routine]:
+        """At most one for each tile."""
         if player not in self._pieces:
             self._pieces[player] = list(self._pieces_of(player))
         pieces = self._pieces[player]
         work = np.array([sum(len(b.leaves) * b.ending.work for b in each) for each in pieces])
         middles = (work.cumsum() - work / 2) / work.sum()
-        cuts = np.unique(np.searchsorted(middles, np.linspace(0, 1, threads + 1)))
-        rows, tasks = self._tile_rows[-1] + max(each.spare_rows for each in self.endings), []
-        for first, last in pairwise(cuts):
-            tile = aligned_rows(rows, vectors[player].dtype)
+        cuts = np.unique(np.searchsorted(middles, np.linspace(0, 1, len(tiles) + 1)))
+        tasks = []
+        for (first, last), tile in zip(pairwise(cuts), tiles, strict=False):
             batches = [batch for piece in pieces[first:last] for batch in piece]
             tasks.append(chain([self._bind_batch(player, b, tile, vectors) for b in batches]))
         return tasks
 
-    def bind_player(self, player: int, vectors: Sequence[Reals], team: ThreadTeam) -> Routine:
+    def bind_player(
+        self, player: int, vectors: Sequence[Reals], team: ThreadTeam, tiles: Sequence[Reals]
+    ) -> Routine:
         """A routine that writes utilities to `vectors[player]`, from the strategies in the others.
 
-        They may be singles or doubles. Runs that no leaf follows are left as they are.
+        They may be singles or doubles. Runs that no leaf follows are left as they are. Each
+        thread needs a tile.
         """
-        return team.share(self._tasks(player, vectors, team.threads))
+        return team.share(self._tasks(player, vectors, tiles[: team.threads]))
 
     def bind(
         self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam
     ) -> Routine:
         x, u = self.split(strategies), self.split(utilities)
-        return chain([self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team) for i in players])
+        tiles = [self.new_tile(np.float64) for _ in range(team.threads)]
+        return chain([self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team, tiles) for i in players])
 
     def bounds(self) -> Bounds:
         ending, moves, stake, bonus = self.leaves
