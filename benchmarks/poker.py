@@ -1,6 +1,6 @@
 """Hold'em endgames beside postflop-solver, on one thread and in processor time.
 
-Our times include setting up, every check of the gap, and the policy. The peer's are its rounds alone.
+Our times include setting up, checking the gap, and the policy. The peer's are its rounds alone.
 `driver SPOT ROUNDS` is a program that times it on an endgame file, with the default bet sizes.
 """
 
@@ -20,7 +20,7 @@ from lrl_agents.games.poker.cards import range_weights
 
 _OPEN = "22+,A2s+,K8s+,Q9s+,J9s+,T8s+,97s+,86s+,76s,65s,A9o+,KTo+,QTo+,JTo"
 _CALL = "JJ-22,AQs-A2s,K2s+,Q5s+,J7s+,T7s+,96s+,85s+,75s+,64s+,54s,AQo-A2o,K9o+,Q9o+,J9o+,T9o:0.5"
-# The solver's constants were chosen on the first of these and on subgame 3, but not on the rest.
+# The solver's constants were chosen on the first of these and on subgames 2 and 3.
 RIVERS = {
     "every hand": ("4s8hTc9h2s", 500, None, None),
     "paired board": ("JdJc5h2s9d", 1400, _CALL, _OPEN),
@@ -28,8 +28,8 @@ RIVERS = {
 }
 TURNS = {"a turn": ("Kh9d4d2c", 3000, _CALL, _OPEN)}
 _LEDUC13 = (
-    "universal_poker(betting=limit,numPlayers=2,numRounds=2,blind=1 1,raiseSize=2 4,firstPlayer=1 1,"
-    "maxRaises=2 2,numSuits=2,numRanks=13,numHoleCards=1,numBoardCards=0 1)"
+    "universal_poker(betting=limit,numPlayers=2,numRounds=2,blind=1 1,raiseSize=2 4,"
+    "firstPlayer=1 1,maxRaises=2 2,numSuits=2,numRanks=13,numHoleCards=1,numBoardCards=0 1)"
 )
 
 
@@ -47,7 +47,8 @@ def _files(spots: dict, endgames: Path | None, names: list[str]) -> Iterator[tup
         for name, (board, pot, *ranges) in spots.items():
             reach = " ".join(str(each) for text in ranges for each in range_weights(name, text))
             path = Path(folder) / "spot.txt"
-            path.write_text(f"-round {len(board) // 2 - 1}\n-board {board}\n-pot {pot}\n-reach {reach}")
+            street = len(board) // 2 - 1
+            path.write_text(f"-round {street}\n-board {board}\n-pot {pot}\n-reach {reach}")
             yield name, path
     yield from ((name, endgames / f"{name}.txt") for name in names if endgames)
 
@@ -101,7 +102,9 @@ def turns(driver: Path | None, endgames: Path | None, large: bool = False) -> No
         printed = _peer(driver, path, 3000, "<= 0.1%")
         _beside(f"{name}: solve to 0.1% of the pot", ours, printed, _reached("0.1%"), 1, 1)
         theirs = re.search(r"memory (\d+) B", printed)
-        figures = f"{memory / 1e6:.0f} MB" + (f"; peer {int(theirs[1]) / 1e6:.0f} MB" if theirs else "")
+        figures = f"{memory / 1e6:.0f} MB" + (
+            f"; peer {int(theirs[1]) / 1e6:.0f} MB" if theirs else ""
+        )
         ratio = memory / int(theirs[1]) if theirs else None
         report(f"{name}: memory, the game's included", figures, ratio, 4, at_most=True)
 

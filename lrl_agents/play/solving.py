@@ -84,7 +84,7 @@ class _Sweeping:
         return self._sweeps.gap()
 
     def solution(self) -> Solution:
-        sweeps = self._sweeps
+        (sweeps := self._sweeps).stop()
         values, nash_conv, rounds = sweeps.values(), 2 * sweeps.gap(), sweeps.rounds
         behaviors = [sweeps.behavior(player) for player in self._game.players]
         del sweeps, self._sweeps  # The policy needs their memory.

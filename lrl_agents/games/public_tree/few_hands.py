@@ -56,7 +56,9 @@ class FewHandsPayoffs(PublicPayoffs):
         own, other, first_row = (each[order].astype(np.uint32) for each in columns)
         return _Side(own, other, first_row, rows, (0,) * hands)
 
-    def _tasks(self, player: int, vectors: Sequence[Reals], tiles: Sequence[Reals]) -> list[Routine]:
+    def _tasks(
+        self, player: int, vectors: Sequence[Reals], tiles: Sequence[Reals]
+    ) -> list[Routine]:
         x, utility = vectors[1 - player], vectors[player]
         side = self._side(player, x)
         cuts = [len(side.own) * piece // len(tiles) for piece in range(len(tiles) + 1)]

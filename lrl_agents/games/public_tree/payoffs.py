@@ -157,7 +157,9 @@ class PublicPayoffs(PayoffOperator):
     ) -> Routine:
         x, u = self.split(strategies), self.split(utilities)
         tiles = [self.new_tile(np.float64) for _ in range(team.threads)]
-        return chain([self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team, tiles) for i in players])
+        return chain(
+            [self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team, tiles) for i in players]
+        )
 
     def bounds(self) -> Bounds:
         ending, moves, stake, bonus = self.leaves

@@ -21,9 +21,14 @@ from lrl_agents.sets.treeplex import Treeplex
 
 
 def _checked_behavior(tree: Treeplex, given: Floats) -> Floats:
-    behavior = finite_vector("A behaviour", given, tree.dimension).copy()
-    sums = np.add.reduceat(behavior[tree.declared_order], tree.starts[:-1])
-    if behavior.min() < -1e-9 or np.abs(sums - 1).max(initial=0) > 1e-6:
+    behavior = finite_vector("A behaviour", given, tree.dimension)
+    if behavior.flags.writeable or not behavior.flags.owndata:
+        behavior = behavior.copy()
+    sums = (
+        behavior[start : start + count * width].reshape(width, count).sum(axis=0)
+        for start, count, width, _ in tree.groups.table[1:].tolist()
+    )
+    if behavior.min() < -1e-9 or any(np.abs(each - 1).max() > 1e-6 for each in sums):
         raise InputError("A behaviour needs a probability distribution at every infoset.")
     return frozen(behavior)
 

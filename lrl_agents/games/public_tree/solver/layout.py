@@ -68,7 +68,12 @@ class Layout:
         """By run, whether a leaf follows it."""
         # An outbox is emptied as if it were a node with one action, below the trunk's own.
         boxes, below = np.arange(runs, len(slot)), outboxes % trunk
-        columns = (first[:-1], boxes), (width, np.ones_like(boxes)), (parent, below), (target, below)
+        columns = (
+            (first[:-1], boxes),
+            (width, np.ones_like(boxes)),
+            (parent, below),
+            (target, below),
+        )
         run, width, parent, target = (np.insert(each, cuts[1], extra) for each, extra in columns)
         adds = np.ones(len(run), dtype=bool)
         adds[len(run) - 1 - np.unique(target[::-1], return_index=True)[1]] = False

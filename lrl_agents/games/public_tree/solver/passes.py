@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from lrl_agents._runtime import Handle, call, kernel
-from lrl_agents._runtime.lanes import Lanes, Reals, add_to_row, if_above, prefetch, row, set_row, spread
+from lrl_agents._runtime.lanes import (
+    Lanes,
+    Reals,
+    add_to_row,
+    if_above,
+    prefetch,
+    row,
+    set_row,
+    spread,
+)
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.public_tree.solver.layout import Nodes
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from lrl_agents._runtime import Routine, bind, chain
 from lrl_agents._runtime.lanes import LINE_BYTES, Reals, aligned_rows, lanes_of
 from lrl_agents._runtime.threads import ThreadTeam
-from lrl_agents._support.arrays import Floats
+from lrl_agents._support.arrays import Floats, frozen
 from lrl_agents.games.public_tree.payoffs import Leaves, PublicPayoffs
 from lrl_agents.games.public_tree.solver import passes
 from lrl_agents.games.public_tree.solver.layout import Layout, Nodes
@@ -146,10 +146,16 @@ class Sweeps:
         self._rounds[1] = self.rounds + rounds
         self._play()
 
+    def stop(self) -> None:
+        """Free what only further rounds would need."""
+        del self._play, self._regret
+
     def gap(self) -> float:
         """The exploitability of the average."""
         total = 0.0
-        for measure, values, layout in zip(self._measures, self._scratch, self._layouts, strict=True):
+        for measure, values, layout in zip(
+            self._measures, self._scratch, self._layouts, strict=True
+        ):
             measure()
             total += values[: layout.hands].sum() / self._scale
         return max(0.0, float(total - self._constant) / 2)
@@ -163,7 +169,9 @@ class Sweeps:
             self._load_average(1, self._scratch[1], True, chunk)()
             self._pay[0][chunk]()
             paid = layout.paid[layout.starts[chunk] : layout.starts[chunk + 1]]
-            x, u = (self._part(0, each, chunk)[:, : layout.hands] for each in (reach, self._scratch[0]))
+            x, u = (
+                self._part(0, each, chunk)[:, : layout.hands] for each in (reach, self._scratch[0])
+            )
             value += np.einsum("ij,ij->i", x, u)[paid].sum() / self._scale
         return np.array([value, self._constant - value])
 
@@ -179,4 +187,4 @@ class Sweeps:
                 places = tree.places(tree.hands[deal][player], player, 0)
                 stored = tree.run_start[moves[runs], None] + np.arange(len(places))
                 behavior[stored] = part[runs[:, None], places]
-        return behavior
+        return frozen(behavior)
