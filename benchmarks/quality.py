@@ -12,7 +12,7 @@ ROUNDS, FLOOR = 2_000, 1e-10
 OURS = ("lrl-oftrl",)
 # In each game the baseline gets the better of its own average and the two that ours chooses from.
 BASELINE = ("pdcfr+", "pdcfr+:average=auto")
-TIMED_GAP, MOST_ROUNDS = 1e-6, 100_000
+MOST_ROUNDS = 100_000
 _LEAST_RATIO = 0.25
 
 
@@ -63,33 +63,38 @@ def in_rounds() -> None:
         _compare_regrets(f"{title}: largest regret", zero_sum | general_sum, targets[3])
 
 
-def _race(game: str, agent: str) -> tuple[bool, float, int]:
-    """Whether it missed `TIMED_GAP`, and the seconds and rounds that it played."""
+def _race(game: str, agent: str, gap: float) -> tuple[bool, float, int]:
+    """Whether it missed `gap`, and the seconds and rounds that it played."""
     compiled = suites.build(game)
-    options = {"until": TIMED_GAP, "alternate": compiled.is_two_player_constant_sum, "threads": 1}
+    options = {"until": gap, "alternate": compiled.is_two_player_constant_sum, "threads": 1}
     run = lrl.train(compiled, agent, MOST_ROUNDS, **options)
     repeats = (lrl.train(compiled, agent, run.rounds, **options) for _ in range(2))
-    seconds = min(each.seconds for each in (run, *(repeats if run.seconds < 1 else ())))
-    return run.gap > TIMED_GAP, seconds, run.rounds
+    seconds = min(each.seconds for each in (run, *(repeats if run.seconds < 0.3 else ())))
+    return run.gap > gap, seconds, run.rounds
+
+
+def _compare_times(title: str, games: dict, gap: float) -> None:
+    beside_best, beside_baseline = [], []
+    for name, game in games.items():
+        ours = _race(game, *OURS, gap)
+        rivals = {agent: _race(game, agent, gap) for agent in (*BASELINE, "pcfr+", "dcfr")}
+        best = min(rivals, key=rivals.__getitem__)
+        figures = [
+            f"{'over ' * missed}{rounds:,} in {duration(seconds)}"
+            for missed, seconds, rounds in (ours, rivals[best])
+        ]
+        beside_best.append(ours[1] / rivals[best][1])
+        beside_baseline.append(ours[1] / min(map(rivals.__getitem__, BASELINE))[1])
+        report(f"  {name}", f"{figures[0]}; {best} {figures[1]}", beside_best[-1])
+    report(f"{title}: time to {gap:g}", "beside each game's best CFR", _mean(beside_best))
+    report(f"{title}: time to {gap:g}", "beside pdcfr+", _mean(beside_baseline))
 
 
 def in_seconds() -> None:
-    """The time to a gap of 10⁻⁶. Everyone alternates in zero-sum games, and nobody in others."""
-    rivals = (*BASELINE, "pcfr+", "dcfr")
-    for title, games in (
-        ("suite: zero-sum", suites.ZERO_SUM),
-        ("suite: general-sum", suites.GENERAL_SUM),
-        ("held out: zero-sum", suites.HELD_OUT_ZERO_SUM),
-        ("held out: general-sum", suites.HELD_OUT_GENERAL_SUM),
-    ):
-        ratios = []
-        for name, game in games.items():
-            ours = _race(game, *OURS)
-            theirs, rival = min((_race(game, agent), agent) for agent in rivals)
-            figures = [
-                f"{'over ' * missed}{rounds:,} in {duration(seconds)}"
-                for missed, seconds, rounds in (ours, theirs)
-            ]
-            ratios.append(ours[1] / theirs[1])
-            report(f"  {name}", f"{figures[0]}; {rival} {figures[1]}", ratios[-1])
-        report(f"{title}: time beside each game's best CFR", "geometric mean", _mean(ratios))
+    """The time to a gap. Everyone alternates in zero-sum games, and nobody in others."""
+    _compare_times("suite, zero-sum", suites.ZERO_SUM, 1e-6)
+    _compare_times("suite, general-sum", suites.GENERAL_SUM, 1e-6)
+    _compare_times("held out, zero-sum", suites.HELD_OUT_ZERO_SUM, 1e-6)
+    _compare_times("held out, general-sum", suites.HELD_OUT_GENERAL_SUM, 1e-6)
+    for gap in (1e-4, 1e-6, 1e-8):
+        _compare_times("larger games", suites.LARGER, gap)

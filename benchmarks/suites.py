@@ -81,6 +81,7 @@ HELD_OUT_GENERAL_SUM = {
     "Random 12×12": "random_normal_form(actions=12,seed=902)",
     "Random 4×4×4×4": "random_normal_form(players=4,actions=4,seed=903)",
 }
+LARGER = {"Leduc, 13 ranks": "leduc(ranks=13)", "Liar's dice": "liars_dice"}
 
 
 @cache

@@ -175,7 +175,7 @@ class Results:
         """What each player will play in the next round."""
         return self.game.plain(self.points("current"))
 
-    def points(self, which: Literal["average", "current"]) -> list[Floats]:
+    def points(self, which: Literal["average", "current"] = "average") -> list[Floats]:
         """The strategies as learners see them: in a finite game, always with the leading 1."""
         return self.game.split(self._result(which))
 
