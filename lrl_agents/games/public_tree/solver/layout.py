@@ -74,10 +74,10 @@ class Layout:
             (parent, below),
             (target, below),
         )
-        run, width, parent, target = (np.insert(each, cuts[1], extra) for each, extra in columns)
+        run, widths, parent, target = (np.insert(each, cuts[1], extra) for each, extra in columns)
         adds = np.ones(len(run), dtype=bool)
         adds[len(run) - 1 - np.unique(target[::-1], return_index=True)[1]] = False
-        table = run, slot[run], width, slot[parent], slot[target], adds | self.paid[target]
+        table = run, slot[run], widths, slot[parent], slot[target], adds | self.paid[target]
         ends = np.append(cuts[1], cuts[1:-1] + len(boxes))
         parts = zip(*(np.split(each.astype(np.uint32), ends) for each in table), strict=True)
         self.chunks = [Nodes(*each) for each in parts]
