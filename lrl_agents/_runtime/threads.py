@@ -5,6 +5,7 @@ work, its helpers watch a board on which tasks are posted. The calling thread ta
 it never waits for a helper that has not started.
 """
 
+import ctypes
 import os
 import threading
 import time
@@ -16,15 +17,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lrl_agents._runtime.kernel import Handle, call, kernel, load, replace
+from lrl_agents._runtime.kernel import Handle, call, call_c, kernel, load, replace
 from lrl_agents._runtime.routine import OK, Routine, bind, callback, chain
 from lrl_agents._support.arrays import Ints
 from lrl_agents._support.machine import control_groups
 
 _MOST_TASKS = 64
-_GLANCES_BEFORE_A_NAP = 500_000
+_GLANCES_BEFORE_YIELDING, _GLANCES_BEFORE_A_NAP = 10_000, 500_000
 # The board's counters only grow. Task `n` is in the slot `_SLOTS + n % _MOST_TASKS`.
-_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _BUSY, _HELPED, _SLOTS = range(8)
+_POSTED, _TAKEN, _FINISHED, _STATUS, _DISMISSED, _BUSY, _HELPED, _YIELD, _SLOTS = range(9)
 
 
 def available_cores() -> int:
@@ -44,6 +45,12 @@ def _quotas(root: Path = Path("/")) -> list[int]:
             quota, period = map(int, numbers)
             quotas += [max(1, quota // period)] if quota > 0 else []
     return quotas
+
+
+@cache
+def _address_of_yield() -> int:
+    library, name = ("kernel32", "SwitchToThread") if os.name == "nt" else (None, "sched_yield")
+    return ctypes.cast(ctypes.CDLL(library)[name], ctypes.c_void_p).value or 0
 
 
 @kernel
@@ -68,6 +75,16 @@ def _take_task(board: Ints, is_helper: bool) -> bool:
 
 
 @kernel
+def _glance(board: Ints, glances: int, is_helper: bool) -> int:
+    """Take a task if there is one. Returns for how many glances there has been none."""
+    if _take_task(board, is_helper):
+        return 0
+    if (glances + 1) % _GLANCES_BEFORE_YIELDING == 0:  # Whom it waits for may need this very core.
+        call_c(board[_YIELD], ())
+    return glances + 1
+
+
+@kernel
 def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
     handles, count = others
     if board[_BUSY]:  # This is itself a task, so the others have work already.
@@ -81,8 +98,9 @@ def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
     board[_STATUS] = OK
     _add(board, _POSTED, count)
     replace(board, _STATUS, OK, call(own))
+    glances = 0
     while load(board, _FINISHED) < posted + count:
-        _take_task(board, False)
+        glances = _glance(board, glances, False)
     board[_BUSY] = 0
     return load(board, _STATUS)
 
@@ -91,7 +109,7 @@ def _post_and_work(board: Ints, own: Handle, others: tuple[Ints, int]) -> int:
 def _help(board: Ints, nap: Handle) -> None:
     glances = 0
     while not load(board, _DISMISSED):
-        glances = 0 if _take_task(board, True) else glances + 1
+        glances = _glance(board, glances, True)
         if glances > _GLANCES_BEFORE_A_NAP:  # Leave the core to others while there is no work.
             call(nap)
 
@@ -102,6 +120,7 @@ class ThreadTeam:
     def __init__(self, threads: int = 1) -> None:
         self.threads, self._helpers = min(threads, _MOST_TASKS), 0
         self._board = np.zeros(_SLOTS + _MOST_TASKS, dtype=np.int64)
+        self._board[_YIELD] = _address_of_yield()
 
     @property
     def helped(self) -> int:
