@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -59,28 +59,31 @@ class _Pieces(NamedTuple):
     """Each player's first piece."""
     owner: Ints
     starts: Ints
-    earning: Floats
 
 
 class _Books(NamedTuple):
     pieces: _Pieces
+    earning: Floats
+    """By piece, in this round."""
     sums: _Sums
     late: _LateSums
     averages: tuple[_Average, ...]
 
 
-def _pieces_of(offsets: Ints) -> _Pieces:
+@lru_cache(maxsize=256)
+def _pieces_of(*ends: int) -> _Pieces:
+    offsets = np.array(ends)
     sizes = np.diff(offsets)
     counts = np.array([parts_for(size) or 1 for size in sizes.tolist()])
     firsts, owner = starts_of(counts), np.repeat(np.arange(len(sizes)), counts)
     within = (np.arange(len(owner)) - firsts[owner]) * sizes[owner] // counts[owner]
     starts = np.append(offsets[owner] + within, offsets[-1])
-    return _Pieces(firsts, owner, starts, np.zeros(len(owner)))
+    return _Pieces(firsts, owner, starts)
 
 
 @kernel
 def _weigh(first: int, last: int, books: _Books) -> None:
-    _, sums, late, averages = books
+    sums, late, averages = books[2:]
     for player in range(first, last):
         rounds = sums.rounds[player] + 1
         late.fade[player], late.latest[player] = next_weight(late.clock, player, late.power)
@@ -94,7 +97,7 @@ def _weigh(first: int, last: int, books: _Books) -> None:
 
 @kernel
 def _add_tile(player: int, start: int, stop: int, x: Floats, u: Floats, books: _Books) -> None:
-    _, sums, late, averages = books
+    sums, late, averages = books[2:]
     for s in range(start, stop):
         sums.recent_utility[s] += u[s]
     if (sums.rounds[player] + 1) % BLOCK == 0:
@@ -121,16 +124,16 @@ def _add_vectors(first: int, last: int, x: Floats, u: Floats, books: _Books) -> 
             earning += dot(u, x, start, stop)
             _add_tile(pieces.owner[piece], start, stop, x, u, books)
             start = stop
-        pieces.earning[piece] = earning
+        books.earning[piece] = earning
 
 
 @kernel
 def _close(first: int, last: int, books: _Books) -> int:
-    pieces, sums, late, _ = books
+    pieces, _, sums, late, _ = books
     for player in range(first, last):
         earning = 0.0
         for piece in range(pieces.firsts[player], pieces.firsts[player + 1]):
-            earning += pieces.earning[piece]
+            earning += books.earning[piece]
         sums.recent_earned[player] += earning
         if not math.isfinite(sums.recent_earned[player] + sums.earned[player]):
             return NOT_FINITE
@@ -142,6 +145,13 @@ def _close(first: int, last: int, books: _Books) -> int:
             faded = late.fade[player] * late.earned[player]
             late.earned[player] = faded + late.latest[player] * earning
     return OK
+
+
+@kernel
+def _enter(first: int, last: int, x: Floats, u: Floats, books: _Books) -> int:
+    _weigh(first, last, books)
+    _add_vectors(books.pieces.firsts[first], books.pieces.firsts[last], x, u, books)
+    return _close(first, last, books)
 
 
 @kernel
@@ -198,7 +208,7 @@ class Ledger:
         factors = np.zeros((2, game.num_players))
         self._late = _LateSums(late_power, self._weighting.clock, *late, *factors)
         periods = np.array([learner.average_period for learner in learners], dtype=np.int64)
-        self._averages = [
+        self._averages = tuple(
             _Average(
                 np.array(powers, dtype=np.float64),
                 periods,
@@ -207,7 +217,7 @@ class Ledger:
                 np.zeros(game.num_players),
             )
             for name, powers in zip(("", "second_"), average_powers_of(learners), strict=False)
-        ]
+        )
         self._payoff_totals = self._by_player("payoff")
         self._payoff_rounding = self._by_player("payoff_rounding")
         self._has_payoffs = False
@@ -220,18 +230,16 @@ class Ledger:
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
         """A routine that enters the round for `players`."""
-        span, pieces = (players.start, players.stop), _pieces_of(self._game.offsets)
-        books = _Books(pieces, self._sums, self._late, tuple(self._averages))
+        span, pieces = (players.start, players.stop), _pieces_of(*self._game.offsets.tolist())
+        books = _Books(pieces, np.zeros(len(pieces.owner)), self._sums, self._late, self._averages)
         account = account_for(self._game, strategies, utilities, players)
-        first, last = pieces.firsts[[*span]].tolist()
-        cuts = range(first, last + 1) if last - first > len(players) else (first, last)
-        vectors = strategies, account.utilities, books
-        steps = [
-            *account.steps,
-            bind(_weigh, *span, books),
-            self._team.share([bind(_add_vectors, *each, *vectors) for each in pairwise(cuts)]),
-            bind(_close, *span, books),
-        ]
+        steps, vectors = [*account.steps], (strategies, account.utilities, books)
+        own = range(pieces.firsts[players.start], pieces.firsts[players.stop])
+        if len(own) == len(players) or self._team.threads == 1:
+            steps.append(bind(_enter, *span, *vectors))
+        else:
+            shared = self._team.share([bind(_add_vectors, at, at + 1, *vectors) for at in own])
+            steps += [bind(_weigh, *span, books), shared, bind(_close, *span, books)]
         if account.payoffs is not None:
             self._has_payoffs = True
             totals = self._payoff_totals, self._payoff_rounding

@@ -103,10 +103,12 @@ class FunctionText:
     def put(self, cell: str, address: str) -> None:
         self.do(f"store {self.cell} {cell}, ptr {address}, align 8")
 
+    def fixed(self, array: str, index: str | int, kind: str) -> str:
+        """An item of an array that never changes."""
+        return self.let(f"load {kind}, ptr {self.at(array, index, kind)}, !invariant.load !{{}}")
+
     def word(self, index: int, kind: str = "ptr") -> str:
-        return self.let(
-            f"load {kind}, ptr {self.at('%words', index, 'i64')}, !invariant.load !{{}}"
-        )
+        return self.fixed("%words", index, kind)
 
     # Control
 
@@ -203,7 +205,7 @@ class FunctionText:
         return None
 
     def index(self, indices: str, at: str | int) -> str:
-        return self.let(f"zext i32 {self.item(indices, at, 'i32')} to i64")
+        return self.let(f"zext i32 {self.fixed(indices, at, 'i32')} to i64")
 
     def gather(self, array: str, indices: str) -> str:
         """`array[indices[lane]]` in every lane, active or not."""

@@ -36,7 +36,7 @@ class WalkText:
         code, order = self._code, "upward" if upward else "downward"
         known = (0,) * (self._style.in_parts and upward) + _COMMON_WIDTHS * (code.lanes > 1)
         starts = code.at(self._field(f"{order}_starts"), "%part", "i64")
-        with code.count_to(code.item(starts, 1, "i64"), start=code.item(starts, 0, "i64")) as index:
+        with code.count_to(code.fixed(starts, 1, "i64"), start=code.fixed(starts, 0, "i64")) as index:
             row = code.at(self._field(order), index, f"[{len(Run._fields)} x i32]")
             self.run = Run(*(code.index(row, k) for k in range(len(Run._fields))))
             for width in code.cases(self.run.width, known):
@@ -89,7 +89,8 @@ class WalkText:
         if self._style.actions:
             return code.load(code.at(code.word(sums), at)) if self.may_be_root else rest
         byte = code.at(self._field("has_children"), code.let(f"lshr i64 {at}, 3"), "i8")
-        bits = code.let(f"zext i16 {code.let(f'load i16, ptr {byte}, align 1')} to i64")
+        bits = code.let(f"load i16, ptr {byte}, align 1, !invariant.load !{{}}")
+        bits = code.let(f"zext i16 {bits} to i64")
         bits = code.let(f"lshr i64 {bits}, {code.let(f'and i64 {at}, 7')}")
         bits = code.let(f"trunc i64 {bits} to i{code.lanes}")
         some = code.let(f"icmp ne i{code.lanes} {bits}, 0")
@@ -138,7 +139,7 @@ class WalkText:
         flags = code.at(self._field("listed_opens"), self._from(self.run.parent), "i8")
         arrays = [code.by_lane(value) for value, *_ in parcels]
         for lane in code.each_of(code.active if code.lanes > 1 else 1):  # They may share a parent.
-            at, opens = code.index(listed, lane), code.item(flags, lane, "i8")
+            at, opens = code.index(listed, lane), code.fixed(flags, lane, "i8")
             opens = code.let(f"icmp ne i8 {opens}, 0")
             for lanes, (_, sums, start, _) in zip(arrays, parcels, strict=True):
                 total = code.item(self._so_far(opens, at, sums, start), 0)
