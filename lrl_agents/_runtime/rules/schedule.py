@@ -281,7 +281,9 @@ class Schedule:
             if isinstance(step, Sweep):
                 for node in step.nodes:
                     if node.op == "below":  # It is written ahead of the entries at hand.
-                        step.sums[node] = borrow(node.size, index - 1, index)
+                        is_tiny = self._graph.styles[step.size].lanes == 1  # There, sharing stalls.
+                        own = self._memory.new(node.size) if is_tiny else 0
+                        step.sums[node] = own or borrow(node.size, index - 1, index)
                 for node, until in wanted[index]:
                     self.home[node] = borrow(node.size, index, until)
                     step.stores.append((node, self.home[node]))
