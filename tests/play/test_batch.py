@@ -16,6 +16,7 @@ RESULTS = "regret nash_conv exploitability current_nash_conv cce_gap values mean
 class Sums(NamedTuple):
     gains: np.ndarray
     behavior: np.ndarray
+    nothing: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,14 @@ class Hedge(lrl.Rule):
     average_period = 2
 
     def init(self, tree):
-        return Sums(tree.zeros(), tree.uniform())
+        return Sums(tree.zeros(), tree.uniform(), np.zeros(0))
 
     def update(self, tree, state, utility):
-        gains = state.gains + utility
+        gains = state.gains
+        gains += utility
         behavior = tree.softmax(gains / np.sqrt(abs(gains).max() + 1))
-        return Sums(gains, behavior * np.where(utility.max() > self.fails_above, np.nan, 1))
+        behavior *= np.where(utility.max() > self.fails_above, np.nan, 1)
+        return Sums(gains, behavior, state.nothing + 1)
 
 
 def random_games(*shape, games=19):
@@ -93,7 +96,7 @@ def test_each_game_keeps_its_own_unit_and_loses_its_own_offsets(in_lanes):
 
 
 def test_a_batch_follows_plain_numpy_on_any_number_of_threads(monkeypatch, in_lanes):
-    monkeypatch.setattr(train, "_GAMES_PER_THREAD", 16)
+    monkeypatch.setattr(train, "_PAYOFFS_PER_THREAD", 1)
     matrices = random_games(3, 3, games=50)[:, 0]
     one, three = (lrl.train_batch(matrices, "pcfr+", 100, threads=n) for n in (1, 3))
     assert np.array_equal(one.regret, three.regret)

@@ -171,8 +171,7 @@ class Graph:
             parts = parts_for(count) if self.games == 1 else 0
             self.word(parts), self.word(parts and (count - 1) // parts // MOST_LANES * MOST_LANES)
             lanes = vector_lanes() if count >= 4 * LEAST_RUN and self.games == 1 else 1
-            # Loops run at least once, so only a mask can skip all.
-            self.styles[word] = Style(lanes if count else MOST_LANES, parts > 0)
+            self.styles[word] = Style(lanes, parts > 0)
         return self._sizes.get(shape)
 
     def tree(self, groups: Groups) -> Word:

@@ -128,10 +128,12 @@ class SweepWriter:
             start = code.let(f"mul i64 %part, {length}")
             rest = code.let(f"sub i64 {count}, {start}")
             count = code.choose(code.let(f"icmp eq i64 %part, {parts}"), rest, length, "i64")
-        with code.count_to(count, self._lanes) as done:
-            code.limit_lanes(code.let(f"sub i64 {count}, {done}"))
-            self._values = dict(self._numbers)
-            self._write_phases(code.let(f"add i64 {start}, {done}"), "0", 1)
+        for entries in code.cases(count, [0]):
+            if entries:
+                with code.count_to(count, self._lanes) as done:
+                    code.limit_lanes(code.let(f"sub i64 {count}, {done}"))
+                    self._values = dict(self._numbers)
+                    self._write_phases(code.let(f"add i64 {start}, {done}"), "0", 1)
 
     def _write_infosets(self, first: str, width: int | str) -> None:
         self._values = dict(self._numbers)

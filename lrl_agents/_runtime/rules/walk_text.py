@@ -26,7 +26,7 @@ class WalkText:
         return self._code.word(field_word(self._tree, name), kind)
 
     def runs(self, upward: bool) -> Iterator[int | str]:
-        """Goes over the part's runs, and gives their width. It sets `run` and `may_be_root`."""
+        """Gives the width of each of the part's runs, and sets `run` and `may_be_root`."""
         if actions := self._style.actions:
             root, choice = Run(0, 1, 1, 1, LISTED, 1, 0, 1), Run(1, 1, 1, actions, LISTED, 0, 1, 0)
             for run in (choice, root) if upward else (root, choice):
@@ -36,7 +36,9 @@ class WalkText:
         code, order = self._code, "upward" if upward else "downward"
         known = (0,) * (self._style.in_parts and upward) + _COMMON_WIDTHS * (code.lanes > 1)
         starts = code.at(self._field(f"{order}_starts"), "%part", "i64")
-        with code.count_to(code.fixed(starts, 1, "i64"), start=code.fixed(starts, 0, "i64")) as index:
+        with code.count_to(
+            code.fixed(starts, 1, "i64"), start=code.fixed(starts, 0, "i64")
+        ) as index:
             row = code.at(self._field(order), index, f"[{len(Run._fields)} x i32]")
             self.run = Run(*(code.index(row, k) for k in range(len(Run._fields))))
             for width in code.cases(self.run.width, known):

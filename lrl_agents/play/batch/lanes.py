@@ -1,13 +1,13 @@
 """Plays games side by side, one in each lane of the processor's vectors.
 
-A whole round is one traced function, so every number in a rule becomes a number for each game.
+Each step of a round is a traced function, so every number in a rule becomes one for each game.
 A *block* of games stays in the cache while it plays a stretch of rounds.
 """
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -47,14 +47,6 @@ class _Seat(NamedTuple):
 class _Play(NamedTuple):
     rounds: Value
     seats: tuple[_Seat, ...]
-
-    def with_seat(self, player: int, **changes: Any) -> "_Play":
-        seats = list(self.seats)
-        seats[player] = seats[player]._replace(**changes)
-        return self._replace(seats=tuple(seats))
-
-
-class _Given(NamedTuple):
     unit: Value
     """Of the rounds in their weights, so that no sum overflows."""
     columns: tuple[tuple[Value, ...], ...]
@@ -102,25 +94,33 @@ class Lanes:
         sizes = [len(learner.strategy) for learner in learners]
         counts = [math.prod(size - 1 for size in sizes) // (size - 1) for size in sizes]
         columns = tuple((np.zeros(size),) * n for size, n in zip(sizes, counts, strict=True))
-        given = _Given(0.0, columns, tuple((0.0,) * (count * offsets) for count in counts))
-        self._form = {"play": _Play(0.0, tuple(map(self._first_seat, learners))), "given": given}
-        shapes = {name: np.shape(leaf) for name, leaf in leaves(self._form).items()}
+        no_offsets = tuple((0.0,) * (count * offsets) for count in counts)
+        self._form = _Play(0.0, tuple(map(self._first_seat, learners)), 0.0, columns, no_offsets)
+        self._shapes = {name: np.shape(leaf) for name, leaf in leaves(self._form).items()}
+        starts = starts_of([math.prod(shape) for shape in self._shapes.values()]).tolist()
+        self._places = dict(zip(self._shapes, pairwise(starts), strict=True))
+        self._cells = starts[-1]
 
-        self._shapes = shapes
-        turns = [[player] for player in range(len(sizes))] if alternate else [range(len(sizes))]
-        steps: list[Callable[..., _Play]] = [self._count]
-        for turn in turns:
-            steps += [partial(step, i) for step in (self._observe, self._learn) for i in turn]
-        self._programs = [self._program(step) for step in steps]
-        starts = starts_of([math.prod(shape) for shape in shapes.values()]).tolist()
-        self._places, self._cells = dict(zip(shapes, pairwise(starts), strict=True)), starts[-1]
+        # Several small programs need fewer registers than one large one, and run twice as fast.
+        self._programs = [
+            Program(lambda v: {"rounds": v["rounds"] + 1}, {"rounds": ()}, ["rounds"], LANES)
+        ]
+        players = range(len(learners))
+        for turn in [[player] for player in players] if alternate else [players]:
+            self._programs += [self._program(self._observe, i, "utility", "sums") for i in turn]
+            self._programs += [self._program(self._learn, i, "state", "strategy") for i in turn]
 
-    def _program(self, step: Callable[[_Play, _Given], _Play]) -> Program:
+    def _program(self, step: Callable[[int, _Play], Any], player: int, *fields: str) -> Program:
+        """`step` gives the new values of these fields of the player's seat."""
+
+        def named(values: Iterable[Any]) -> dict[str, Value]:
+            return leaves({f"seats.{player}": dict(zip(fields, values, strict=True))})
+
         def flat(values: dict[str, Value]) -> dict[str, Value]:
-            after = leaves({"play": step(*with_leaves(self._form, values).values())})
-            return {name: value for name, value in after.items() if value is not values[name]}
+            return named(step(player, with_leaves(self._form, values)))
 
-        return Program(flat, self._shapes, leaves({"play": self._form["play"]}), LANES)
+        changed = named(getattr(self._form.seats[player], field) for field in fields)
+        return Program(flat, self._shapes, changed, LANES)
 
     def _first_seat(self, learner: RuleLearner) -> _Seat:
         zeros = np.zeros_like(learner.strategy)
@@ -129,15 +129,12 @@ class Lanes:
         sums = Sums((zeros,) * regrets, numbers, numbers, (zeros,) * averages, (0.0,) * averages, 0)
         return _Seat(learner.rule_state, learner.strategy, zeros, sums)
 
-    def _count(self, play: _Play, given: _Given) -> _Play:
-        return play._replace(rounds=play.rounds + 1)
-
-    def _observe(self, player: int, play: _Play, given: _Given) -> _Play:
+    def _observe(self, player: int, play: _Play) -> tuple[Any, Any]:
         t, (_, x, _, sums) = play.rounds, play.seats[player]
         strategies = [[x[a] for a in range(1, len(x))] for _, x, _, _ in play.seats]
         weights = column_weights(strategies, player)
-        utility = _weighted_sum(given.columns[player], weights)
-        age = t * given.unit
+        utility = _weighted_sum(play.columns[player], weights)
+        age = t * play.unit
         late = [_to_the(age, power) for power in self.regret_powers]
         recent = [_to_the(age, powers[player]) for powers in self.average_powers]
         if (period := self._learners[player].average_period) > 1:
@@ -148,14 +145,13 @@ class Lanes:
             _added(sums.mass, late, 1),
             _added(sums.strategy, recent, x),
             _added(sums.strategy_mass, recent, 1),
-            _weighted_sum([sums.offset, *given.offsets[player]], [1, *weights]),
+            _weighted_sum([sums.offset, *play.offsets[player]], [1, *weights]),
         )
-        return play.with_seat(player, utility=utility, sums=sums)
+        return utility, sums
 
-    def _learn(self, player: int, play: _Play, given: _Given) -> _Play:
+    def _learn(self, player: int, play: _Play) -> tuple[Any, Any]:
         seat = play.seats[player]
-        state, strategy = self._learners[player].step(seat.state, seat.utility)
-        return play.with_seat(player, state=state, strategy=strategy)
+        return self._learners[player].step(seat.state, seat.utility)
 
     def _views(self, blocks: Floats) -> dict[str, Floats]:
         """Each array of each block."""
@@ -169,25 +165,29 @@ class Lanes:
         start = -memory.ctypes.data % 64 // 8
         return memory[start : start - 8].reshape(count, self._cells, LANES)
 
+    def _laid_out(self, tables: Sequence[Table], rounds: int) -> tuple[Floats, _Play]:
+        """The blocks before the first round, and their arrays. The last game fills spare lanes."""
+        games = len(tables[0].level)
+        store = self._new_blocks(-(-games // LANES))
+        views = self._views(store)
+        for name, leaf in leaves(self._form._replace(unit=1 / rounds)).items():
+            views[name][...] = np.expand_dims(leaf, -1)
+        play = with_leaves(self._form, views)
+        in_lane = np.arange(len(store) * LANES).clip(max=games - 1).reshape(-1, LANES)
+        for table, columns, offsets in zip(tables, play.columns, play.offsets, strict=True):
+            for column, values in zip(columns, table.shown.swapaxes(0, 1), strict=True):
+                column[:, 1:] = values[:, in_lane].swapaxes(0, 1)
+            for offset, values in zip(offsets, table.offsets, strict=False):
+                offset[...] = values[in_lane]
+        return store, play
+
     def play(
         self, tables: Sequence[Table], rounds: int, team: ThreadTeam
     ) -> tuple[list[Sums], list[Floats], Any]:
         """By player, the sums and the next strategies, with the games along their last axis; and
         which games were in blocks that did not fail."""
         games = len(tables[0].level)
-        store = self._new_blocks(-(-games // LANES))
-        views = self._views(store)
-        for name, leaf in leaves(self._form).items():
-            views[name][...] = np.expand_dims(leaf, -1)
-        play, given = with_leaves(self._form, views).values()
-        given.unit[...] = 1 / rounds
-        in_lane = np.arange(len(store) * LANES).clip(max=games - 1).reshape(-1, LANES)
-        for table, columns, offsets in zip(tables, given.columns, given.offsets, strict=True):
-            for column, values in zip(columns, table.shown.swapaxes(0, 1), strict=True):
-                column[:, 1:] = values[:, in_lane].swapaxes(0, 1)
-            for offset, values in zip(offsets, table.offsets, strict=False):
-                offset[...] = values[in_lane]
-
+        store, play = self._laid_out(tables, rounds)
         job, tasks = (np.zeros(1, np.int64), np.zeros(len(store), np.int64)), []
         for span in pairwise(np.linspace(0, len(store), team.threads + 1, dtype=int).tolist()):
             work = self._new_blocks(1)

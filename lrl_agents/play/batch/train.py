@@ -16,14 +16,14 @@ from lrl_agents.games.normal_form import normal_form_game, real_arrays
 from lrl_agents.learners.registry import makes_rules
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.rule_learner import RuleLearner
-from lrl_agents.play.batch.lanes import Lanes
+from lrl_agents.play.batch.lanes import LANES, Lanes
 from lrl_agents.play.batch.results import Batch, results_of_lanes, results_of_run
 from lrl_agents.play.batch.tables import Table
 from lrl_agents.play.run import DEFAULT_AGENT, DEFAULT_ROUNDS, Run
 from lrl_agents.play.seats import AgentLike, by_seat
 
-_MOST_COLUMNS = 128  # A larger game fills the vectors by itself.
-_GAMES_PER_THREAD = 2048  # At a time, which bounds the memory and the wait for Ctrl-C.
+_MOST_COLUMNS = 128  # Each column is written out in the code, and a larger game gains little.
+_PAYOFFS_PER_THREAD = 2**17  # At a time, which bounds the memory and the wait for Ctrl-C.
 
 
 def _checked(payoffs: Any) -> NDArray[Any]:
@@ -63,8 +63,9 @@ def _in_lanes(
 ) -> Iterator[tuple[Ints, dict[str, Any]]]:
     """The games that came to no harm, a few at a time, and their results along the first axis."""
     lanes = cache(partial(Lanes, learners, alternate))
-    for start in range(0, len(array), cores * _GAMES_PER_THREAD):
-        some = array[start : start + cores * _GAMES_PER_THREAD]
+    count = cores * LANES * max(1, _PAYOFFS_PER_THREAD // array[0].size // LANES)
+    for start in range(0, len(array), count):
+        some = array[start : start + count]
         with np.errstate(all="ignore"):
             tables = [Table.of(some[:, player], player) for player in range(len(learners))]
             used = lanes(any(table.offsets.any() for table in tables))
