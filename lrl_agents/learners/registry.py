@@ -18,7 +18,7 @@ from lrl_agents.learners.ogda import OGDA
 from lrl_agents.learners.omwu import OMWU
 from lrl_agents.learners.python_learner import as_bound
 from lrl_agents.learners.rule import Rule
-from lrl_agents.learners.rule_learner import RuleLearner
+from lrl_agents.learners.rule_learner import RuleLearner, is_built_in
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.oracle_set import as_set
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -140,6 +140,8 @@ def seated(made: Any, strategy_set: StrategySet, on_numpy: bool = False) -> Boun
     if isinstance(made, Rule):
         learner = RuleLearner(strategy_set, made, on_numpy)
         learner.name = registered_name(_full_name(type(made)))
+        if learner.settings.get("average") == 0 and not is_built_in(made):
+            learner.late_power = 0
         return learner
     if isinstance(made, Learner):
         return as_bound(strategy_set, made)

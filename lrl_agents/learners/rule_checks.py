@@ -3,10 +3,12 @@
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from lrl_agents._runtime.rules.graph import Graph
 from lrl_agents._runtime.rules.nested import leaves, map_leaves
 from lrl_agents._runtime.rules.traced import users_line
 from lrl_agents._runtime.rules.tracing import difference
@@ -61,6 +63,17 @@ def updated(rule: Rule, standard: StandardSet, state: Any, utility: Value) -> tu
     if problem := difference(before, leaves(after)):
         raise _fault_in(rule.update, f"update must return a state like init's, but {problem}.")
     return after, played(rule, standard, after)
+
+
+def check_pure(rule: Rule, first: Graph, second: Graph) -> None:
+    """Refuse a rule whose two traces differ: the compiled one would repeat the first for ever."""
+    same = partial(np.array_equal, equal_nan=True)
+    if first.digest() != second.digest() or not all(map(same, first.arrays, second.arrays)):
+        raise _fault_in(
+            rule.update,
+            "update gave two results for one state and utility. Keep counters in the state. For "
+            "random numbers, write a class with next_strategy() and observe_utility(u).",
+        )
 
 
 def played(rule: Rule, standard: StandardSet, state: Any) -> Value:

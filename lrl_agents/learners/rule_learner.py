@@ -30,7 +30,7 @@ class _Start(NamedTuple):
     program: Program | None
 
 
-def _is_built_in(rule: Rule) -> bool:
+def is_built_in(rule: Rule) -> bool:
     return type(rule).__module__.startswith("lrl_agents.")
 
 
@@ -39,7 +39,7 @@ class RuleLearner(BoundLearner):
 
     def __init__(self, strategy_set: StrategySet, rule: Rule, on_numpy: bool = False) -> None:
         self.rule, self._set, self._on_numpy = rule, strategy_set.standard, on_numpy
-        self._checked = not _is_built_in(rule)
+        self._checked = not is_built_in(rule)
         self._before: dict[str, Floats] = {}
         self._explain = lambda: self._mistake()  # A status holds it only weakly.
         with rule_checks.needing_no_tree(rule, self._set):
@@ -93,7 +93,11 @@ class RuleLearner(BoundLearner):
             state, strategy = self.step(with_leaves(form, values), values[_UTILITY], status)
             return leaves(state) | {_PLAYED: strategy} | (before if self._checked else {})
 
-        return Program(step, shapes | {_UTILITY: (self._set.dimension,)}, shapes)
+        trace = partial(Program, step, shapes | {_UTILITY: (self._set.dimension,)}, shapes)
+        program = trace()
+        if self._checked:
+            rule_checks.check_pure(self.rule, program.graph, trace().graph)
+        return program
 
     def _embedded(self, point: Floats) -> Floats:
         return point if self._embedding is None else self._embedding.embed(point)

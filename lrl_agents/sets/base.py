@@ -19,6 +19,10 @@ _DRIFT = 1e-9  # Of an entry: what averaging many rounds may add to it.
 _PROBES = 4
 
 
+def _rounding(vector: Floats, precision: type) -> Floats:
+    return 4 * float(np.finfo(precision).eps) * np.abs(vector)
+
+
 class StrategySet(ABC):
     """A compact convex set of vectors with `dimension` entries."""
 
@@ -60,17 +64,22 @@ class StrategySet(ABC):
         moves = self.extents > 1e-14 * np.abs(self.center())
         return np.where(moves, self.extents, self.extents[moves].min() if moves.any() else 0.0)
 
+    def _slack(self, vector: Floats, precision: type = np.float64) -> Floats:
+        """How far each entry may be from a point of the set."""
+        units = self.units()
+        drift = np.minimum(_DRIFT * np.abs(vector), np.where(units > 0, 1e-3 * units, np.inf))
+        return _rounding(vector, precision) + drift + _FEASIBILITY * units
+
     def checked(self, name: str, strategy: ArrayLike) -> Floats:
         """`strategy` as a vector, or an error that calls it `name` if it is not in the set."""
         vector = finite_vector(name, strategy, self.dimension)
         single = np.asarray(strategy).dtype == np.float32
-        rounding = 4 * float(np.finfo(np.float32 if single else float).eps) * np.abs(vector)
-        if self.violation(vector, rounding) > 0:  # Only then are the extents worth finding.
-            units = self.units()
-            drift = np.minimum(_DRIFT * np.abs(vector), np.where(units > 0, 1e-3 * units, np.inf))
-            if self.violation(vector, rounding + drift + _FEASIBILITY * units) > 0:
-                off = self.violation(vector)
-                raise InputError(f"{name} is not in {self!r}: it is off by {off:.3g}.")
+        precision = np.float32 if single else np.float64
+        # Only if rounding does not explain it are the extents worth finding.
+        is_doubtful = self.violation(vector, _rounding(vector, precision)) > 0
+        if is_doubtful and self.violation(vector, self._slack(vector, precision)) > 0:
+            off = self.violation(vector)
+            raise InputError(f"{name} is not in {self!r}: it is off by {off:.3g}.")
         return vector
 
     def bind_best_response(self, utility: Floats, out: Floats) -> Routine:

@@ -116,13 +116,17 @@ class StandardBox(StandardSet):
         return "a box"
 
     def best_response(self, utility: ArrayLike) -> Floats:
-        return np.where(np.asarray(utility) > 0, self.high, self.low)
+        return np.where(np.greater(utility, 0), self.high, self.low)
 
     def center(self) -> Floats:
         return (self.low + self.high) / 2
 
     def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         return float((np.maximum(self.low - strategy, strategy - self.high) - slack).max(initial=0))
+
+    def contains(self, strategy: Value) -> Value:
+        excess = np.maximum(self.low - strategy, strategy - self.high)
+        return (excess - self._slack(strategy)).max() <= 0
 
     def linear_constraints(self) -> LinearConstraints:
         return LinearConstraints.box(self.low[1:], self.high[1:])
@@ -168,7 +172,7 @@ class _StandardLongInterval(StandardBox):
         return np.array([1.0, 0.5]) * self.extent
 
     def useful_corner(self) -> Floats:
-        return self.extent.copy()
+        return np.array(self.extent)
 
 
 class LongInterval(Box):

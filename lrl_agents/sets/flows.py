@@ -10,7 +10,7 @@ from lrl_agents._support.arrays import Floats, Ints, finite_vector
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.polytope import StandardPolytope
 from lrl_agents.sets.slack_form import SlackForm, slack_form
-from lrl_agents.sets.standard import LinearConstraints
+from lrl_agents.sets.standard import LinearConstraints, called_from_rules
 
 # The prior's tolls on the arcs of cycles. At the start, about 1 / toll of a flow strays past one.
 _FORWARD, _BACKWARD = 20.0, 1000.0
@@ -64,6 +64,7 @@ class _StandardFlows(StandardPolytope):
         self._ends, self._amount = trip[:2], trip[2]
         self._prior = np.append(0.0, -tolls[form.index] / self._amount)
 
+    @called_from_rules
     def best_response(self, utility: ArrayLike) -> Floats:
         nodes, path = self._graph[0], np.zeros(self.dimension)
         gains = finite_vector("utility", utility, self.dimension)

@@ -12,7 +12,7 @@ from lrl_agents.errors import ConvergenceError, InputError, whole_number
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.quadratic_model import QuadraticModel
-from lrl_agents.sets.standard import StandardSet
+from lrl_agents.sets.standard import StandardSet, called_from_rules
 
 LinearOracle = Callable[[Floats], ArrayLike]
 ProximalOracle = Callable[[Floats, Floats], ArrayLike]
@@ -83,6 +83,7 @@ class _StandardOracleSet(StandardSet):
     def _standardized(self, strategy: Floats) -> Floats:
         return np.append(1.0, np.maximum(strategy - self._offset, 0.0)[self._index])
 
+    @called_from_rules
     def best_response(self, utility: ArrayLike) -> Floats:
         padded = np.zeros(self._oracles.dimension)
         padded[self._index] = np.asarray(utility)[1:]

@@ -1,13 +1,14 @@
 """Polytopes given by linear constraints."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import Routine
-from lrl_agents._support.arrays import Floats, finite_vector
+from lrl_agents._runtime import Routine, bind, kernel
+from lrl_agents._runtime.rules.vocabulary import Value, in_place
+from lrl_agents._support.arrays import Floats, Ints, finite_vector
 from lrl_agents.errors import InputError
 from lrl_agents.sets import polytope_steps
 from lrl_agents.sets.embedded import EmbeddedSet
@@ -15,7 +16,25 @@ from lrl_agents.sets.equalities import Equalities
 from lrl_agents.sets.polytope_steps import PolytopeNewton
 from lrl_agents.sets.quadratic_model import QuadraticModel
 from lrl_agents.sets.slack_form import SlackForm, maximize, slack_form
-from lrl_agents.sets.standard import LinearConstraints, StandardSet
+from lrl_agents.sets.standard import LinearConstraints, StandardSet, called_from_rules
+
+
+@kernel
+def _multiply(
+    rows: int, starts: Ints, columns: Ints, entries: Floats, vector: Floats, out: Floats
+) -> None:
+    for row in range(rows):
+        out[row] = 0.0
+        for k in range(starts[row], starts[row + 1]):
+            out[row] += entries[k] * vector[columns[k]]
+
+
+def _product(matrix: Any, vector: Value) -> Value:
+    """`matrix @ vector[1:]` for a sparse matrix, in a form that a rule can use."""
+    rows = matrix.shape[0]
+    indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64) + 1
+    multiply = partial(bind, _multiply, rows, *indices, matrix.data)
+    return in_place(multiply, vector, np.zeros(rows))[1]
 
 
 class StandardPolytope(StandardSet):
@@ -42,6 +61,7 @@ class StandardPolytope(StandardSet):
     def _equalities(self) -> Equalities:
         return Equalities(self.form.matrix, self.form.right_side)
 
+    @called_from_rules
     def best_response(self, utility: ArrayLike) -> Floats:
         form, coordinates = self.form, self.dimension - 1
         if not coordinates:
@@ -69,6 +89,18 @@ class StandardPolytope(StandardSet):
             np.maximum(low - x, x - high) - give,
         )
         return float(np.concatenate(excess).max(initial=0))
+
+    def contains(self, strategy: Value) -> Value:
+        from scipy.sparse import eye_array, vstack
+
+        a_ub, b_ub, a_eq, b_eq, low, high = self._constraints
+        if not len(low):
+            return np.isfinite(strategy[0])
+        each = eye_array(len(low))
+        rows = vstack([a_ub, a_eq, -a_eq, each, -each], format="csr")
+        limits = np.concatenate([b_ub, b_eq, -b_eq, high, -low])
+        excess = _product(rows, strategy) - limits - _product(abs(rows), self._slack(strategy))
+        return excess.max() <= 0
 
     def linear_constraints(self) -> LinearConstraints:
         return self._constraints

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, callback
 from lrl_agents._runtime.rules.program import CompiledFunction
+from lrl_agents._runtime.rules.traced import Traced
 from lrl_agents._runtime.rules.vocabulary import Value, at_root, in_place, may_compile
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError
@@ -58,6 +59,18 @@ def compiled_on_arrays(method: Callable[..., Value]) -> Callable[..., Value]:
         return self.compiled(run, len(vectors))(*checked)[()]
 
     return run
+
+
+def called_from_rules(method: Callable[..., Floats]) -> Callable[..., Value]:
+    """Marks a `best_response` that cannot be traced, so that a compiled rule calls it."""
+
+    @wraps(method)
+    def respond(self: "StandardSet", utility: Value) -> Value:
+        if isinstance(utility, Traced):
+            return in_place(self.bind_best_response, utility, self.zeros())[1]
+        return method(self, utility)
+
+    return respond
 
 
 class StandardSet(StrategySet):

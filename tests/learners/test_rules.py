@@ -1,8 +1,10 @@
 """Users' own rules and classes: they play, save and fail as the built-in ones do."""
 
+import itertools
 import math
 import pickle
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents._runtime.rules.program import CompiledFunction
 from lrl_agents.learners.registry import BUILT_IN, LEARNERS
 from support import game, random_treeplex
 
@@ -92,6 +95,79 @@ def test_a_rule_plays_on_any_set_that_has_what_it_uses(name):
         lrl.train(game(name), each, 50) for each in (Ascent(0.3), "ogda:eta=0.3,optimistic=false")
     )
     assert ours.regret == pytest.approx(theirs.regret, abs=1e-5)
+    assert ours.compiled
+
+
+SETS = {
+    "box": lambda: lrl.Box([-1, 2, 0], [1, 5, 1e-3]),
+    "polytope": lambda: lrl.Polytope([[1, 2, 0]], [3], [[1, 1, 1]], [2], low=[-1, 0, 0]),
+    "flows": lambda: game("braess").strategy_sets[0],
+    "oracle": lambda: lrl.OracleSet(3, linear=lambda u: np.eye(3)[np.argmax(u)]),
+}
+
+
+@pytest.mark.parametrize("kind", SETS)
+def test_a_rule_can_respond_best_on_any_set(kind):
+    class Responder(lrl.Rule):
+        def init(self, tree):
+            return Point(tree.best_response(np.ones(tree.dimension)))
+
+        def update(self, tree, state, utility):
+            return Point(tree.best_response(utility))
+
+    points = SETS[kind]()
+    learner = lrl.make_learner(Responder, points)
+    for utility in np.random.default_rng(0).normal(size=(5, points.dimension)):
+        learner.observe_utility(utility)
+        assert learner.next_strategy() == pytest.approx(points.best_response(utility))
+
+
+@pytest.mark.parametrize("kind", ["box", "polytope", "flows"])
+def test_the_compiled_check_of_a_strategy_is_the_sets_own(kind):
+    standard, rng, verdicts = SETS[kind]().standard, np.random.default_rng(0), set()
+    contains = standard.compiled(type(standard).contains, 1)
+    corners = [standard.best_response(u) for u in rng.normal(size=(3, standard.dimension))]
+    for size in [0, *np.logspace(-12, 0, 25), np.nan]:
+        for corner in corners:
+            point = corner + np.append(0, size * rng.normal(size=len(corner) - 1))
+            verdicts.add(inside := bool(contains(point)))
+            with nullcontext() if inside else pytest.raises(lrl.InputError):
+                standard.checked("It", point)
+    assert verdicts == {True, False}
+
+
+def assigning(u):
+    u[1:] = 2 * u[:-1]
+    u[2:5] *= u[0] + 3
+    u[[7, 3]] = [1, 2]
+    u[u < 0] = -0.25
+    return u
+
+
+def through_slices(u):
+    tail, inner = u[1:], u[2:][::2]
+    inner += 1
+    u *= 2
+    return u * tail.sum() + inner.max()
+
+
+@pytest.mark.parametrize(
+    "idiom",
+    [
+        assigning,
+        through_slices,
+        lambda u: u * ((u > 0) + (u > -0.5)) + (u > 0).astype(float) + (u > 0.5),
+        lambda u: u * ((u > 0) @ (u > -0.5)) + (u > 0).sum() + ((u > 0) ^ (u < 1).all()),
+        lambda u: u * sum(np.linalg.norm(u * (u > 0), k) for k in (None, 0, 1, 3, np.inf)),
+        lambda u: u * np.linalg.norm(u, -np.inf),
+        lambda u: u.clip(min=0) + np.clip(u, a_min=-0.5, a_max=None) + u.clip(max=0.3),
+        lambda u: np.exp2(u) + np.ones_like(u > 0, dtype=float) + (u > 0),
+    ],
+)
+def test_a_compiled_idiom_means_what_it_does_in_numpy(idiom):
+    utility = np.random.default_rng(0).normal(size=13)
+    compiled = CompiledFunction(idiom, utility)
+    assert compiled(utility.copy()) == pytest.approx(idiom(utility.copy()), abs=1e-13)
 
 
 def test_a_rule_for_trees_says_so_on_a_box():
@@ -196,7 +272,35 @@ def test_an_edited_rule_never_runs_stale_code_nor_resumes_in_silence(tmp_path):
     assert change["rounds"] == 10
 
 
+def test_an_edit_to_a_constant_vector_is_noticed():
+    def revision(share):
+        def update(tree, state, utility):
+            return State(state.regret + share * tree.uniform(), state.behavior)
+
+        rule = type("Edited", (CFRPlus,), {"update": staticmethod(update)})
+        return lrl.make_learner(rule, game("kuhn_poker").treeplexes[0]).revision
+
+    assert revision(0.25) == revision(0.25) != revision(0.5)
+
+
+def test_a_plain_average_keeps_equal_weights_however_the_rule_is_given():
+    @dataclass(frozen=True)
+    class Averaged(CFRPlus):
+        average: float = 1.0
+
+    lrl.register("averaged", Averaged)
+    agents = ["averaged", Averaged(), "averaged:average=0", Averaged(0)]
+    powers = [lrl.train(game("kuhn_poker(players=3)"), each, 300).cce_gap_power for each in agents]
+    assert powers == [10, 10, 0, 0]
+
+
+COUNTER, NOISE = itertools.count(1), np.random.default_rng(0)
 MISTAKES = [
+    ("two results", lambda tree, s, u: State(u / next(COUNTER), s.behavior)),
+    ("two results", lambda tree, s, u: State(u + NOISE.permutation(13), s.behavior)),
+    ("plain array", lambda tree, s, u: State(np.abs(u, out=tree.zeros()), s.behavior)),
+    ("parity", lambda tree, s, u: State(u * (u[0] & 1), s.behavior)),
+    ("np.where", lambda tree, s, u: u.__setitem__(u[0], 1)),
     ("cannot branch", lambda tree, s, u: s if u.sum() > 0 else None),
     ("cannot branch", lambda tree, s, u: State(max(u, 0), s.behavior)),
     ("np.sqrt", lambda tree, s, u: State(u / math.sqrt(u @ u), s.behavior)),

@@ -133,7 +133,10 @@ class Graph:
 
     def digest(self) -> str:
         """Changes with the function's operations or numbers, and is the same on every machine."""
-        return hashlib.sha256(repr((self._structure, self._numbers)).encode()).hexdigest()[:12]
+        # Machines may order and round a constant vector differently, so only its norm counts.
+        norms = [f"{np.abs(a).sum():.6g}" for a in self.arrays if a.dtype == np.float64]
+        facts = self._structure, self._numbers, *norms
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
     @property
     def ops(self) -> set[str]:

@@ -13,6 +13,17 @@ from lrl_agents.errors import InputError
 
 _LIBRARIES = Path(__file__).parents[2], Path(np.__file__).parent
 
+_CONDITIONS = [
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+    "equal",
+    "not_equal",
+    "logical_and",
+    "logical_or",
+    "logical_not",
+]
 ELEMENTWISE = [
     "add",
     "subtract",
@@ -33,17 +44,20 @@ ELEMENTWISE = [
     "power",
     "hypot",
     "fmod",
-    "less",
-    "less_equal",
-    "greater",
-    "greater_equal",
-    "equal",
-    "not_equal",
-    "logical_and",
-    "logical_or",
-    "logical_not",
+    *_CONDITIONS,
 ]
 """The back ends implement these, `where` and `fill`. All else is spelled with them."""
+_ON_CONDITIONS: dict[str, Callable[..., Any]] = {
+    "add": np.logical_or,
+    "maximum": np.logical_or,
+    "bitwise_or": np.logical_or,
+    "multiply": np.logical_and,
+    "minimum": np.logical_and,
+    "bitwise_and": np.logical_and,
+    "bitwise_xor": np.not_equal,
+    "invert": np.logical_not,
+}
+"""What NumPy makes of these when every operand is true or false."""
 
 
 def users_line(frames: Sequence[traceback.FrameSummary]) -> str:
@@ -67,21 +81,51 @@ def _log_add_exp(a: Any, b: Any) -> Any:
     return np.where(a == b, a + np.log(2), np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))))
 
 
-def _clip(value: Any, low: Any = None, high: Any = None) -> Any:
-    value = value if low is None else np.maximum(value, low)
-    return value if high is None else np.minimum(value, high)
+def _clip(
+    value: Any, min: Any = None, max: Any = None, *, a_min: Any = None, a_max: Any = None
+) -> Any:
+    for limit, bound in zip([np.maximum, np.minimum] * 2, (min, max, a_min, a_max), strict=True):
+        value = value if bound is None else limit(value, bound)
+    return value
 
 
 def _norm(vector: Any, ord: float | None = None, axis: int | None = None) -> Any:
-    if ord == np.inf:
-        return abs(vector).max(axis)
+    if ord in (np.inf, -np.inf):
+        return abs(vector).max(axis) if ord == np.inf else abs(vector).min(axis)
+    if ord == 0:
+        return (vector != 0).sum(axis)
+    if vector.fold is None and vector.ndim > 1 and ord is not None:
+        raise _unknown("the norm of a matrix")
     return (abs(vector) ** (ord or 2)).sum(axis) ** (1 / (ord or 2))
 
 
 def _dot(left: Any, right: Any) -> Any:
     if np.ndim(left) != 1 or np.ndim(right) != 1:
         raise mistake("A compiled rule takes dot products only of two whole vectors.")
-    return (left * right).sum()
+    products = left * right
+    return products.any() if products.is_condition else products.sum()
+
+
+def _is_condition(value: Any) -> bool:
+    return value.is_condition if isinstance(value, Traced) else np.asarray(value).dtype == bool
+
+
+def _elementwise(op: str, *values: Any) -> "Traced":
+    backend = next(value for value in values if isinstance(value, Traced)).backend
+    result = backend.elementwise(op, values)
+    chooses_conditions = op == "where" and all(map(_is_condition, values[1:]))
+    result.is_condition = op in _CONDITIONS or chooses_conditions
+    return result
+
+
+def _where(condition: Any, *choices: Any) -> "Traced":
+    if len(choices) != 2:
+        raise _unknown("np.where without its two choices")
+    return _elementwise("where", condition, *choices)
+
+
+def _full_like(like: "Traced", value: Any, dtype: Any = None) -> "Traced":
+    return _elementwise("fill", value, like).astype(dtype or (bool if like.is_condition else float))
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -102,17 +146,15 @@ _SPELLED: dict[str, Callable[..., Any]] = {
     "isnan": lambda x: x != x,
     "isinf": lambda x: abs(x) == np.inf,
     "isfinite": lambda x: abs(x) < np.inf,
-    "bitwise_and": np.logical_and,
-    "bitwise_or": np.logical_or,
-    "invert": np.logical_not,
+    "exp2": lambda x: 2.0**x,
     "matmul": _dot,
     "dot": _dot,
     "clip": _clip,
     "norm": _norm,
-    "where": lambda *values: _first_traced(values).backend.elementwise("where", values),
-    "full_like": lambda x, value: x.backend.elementwise("fill", (value, x)),
-    "zeros_like": lambda x: np.full_like(x, 0.0),
-    "ones_like": lambda x: np.full_like(x, 1.0),
+    "where": _where,
+    "full_like": _full_like,
+    "zeros_like": lambda x, dtype=None: _full_like(x, 0.0, dtype),
+    "ones_like": lambda x, dtype=None: _full_like(x, 1.0, dtype),
     "amax": _method("max"),
     "amin": _method("min"),
     **{name: _method(name) for name in ("sum", "max", "min", "mean", "any", "all", "copy")},
@@ -126,10 +168,6 @@ _CHEAP_POWERS: dict[float, Callable[..., Any]] = {
 }
 
 
-def _first_traced(values: tuple[Any, ...]) -> "Traced":
-    return next(value for value in values if isinstance(value, Traced))
-
-
 def _unknown(what: str) -> InputError:
     return mistake(
         f"A compiled rule cannot use {what}. It has NumPy's elementwise arithmetic, where, sums, "
@@ -141,26 +179,57 @@ def _unknown(what: str) -> InputError:
 class Traced(NDArrayOperatorsMixin):
     """`value` is the back end's. Inside a fold, `fold` is that fold and axis 0 is the actions."""
 
-    __slots__ = ("backend", "fold", "shape", "value")
+    __slots__ = ("_owner", "_views", "backend", "fold", "is_condition", "shape", "value")
 
     def __init__(self, backend: Any, value: Any, shape: tuple[int, ...], fold: Any = None) -> None:
         self.backend: Any = backend
         self.value, self.shape, self.fold = value, shape, fold
+        self.is_condition = False
+        """Whether NumPy would hold booleans here. A back end has only numbers."""
+        self._owner: tuple[Traced, Any] | None = None
+        """For a slice: the vector whose entries it shares, and their positions there."""
+        self._views: tuple[tuple[Traced, Any], ...] = ()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *values: Any, **options: Any) -> Any:
         name, (target,) = ufunc.__name__, options.pop("out", (None,))
         if method != "__call__" or options:
             raise _unknown(f"np.{name}.{method}" if not options else f"{min(options)}=")
+        if isinstance(target, np.ndarray):
+            raise mistake(
+                "A compiled rule cannot write into a plain array. Write `a = a + b` in place of "
+                "`a += b` or `out=a`, and keep in the state whatever must last."
+            )
         if name == "power" and isinstance(values[1], int | float) and values[1] in _CHEAP_POWERS:
             result = _CHEAP_POWERS[values[1]](values[0])
+        elif name in _ON_CONDITIONS and all(map(_is_condition, values)):
+            result = _ON_CONDITIONS[name](*values)
         elif name in ELEMENTWISE:
-            result = self.backend.elementwise(name, values)
+            result = _elementwise(name, *values)
+        elif name in _ON_CONDITIONS:
+            raise mistake(
+                "& | ^ ~ take conditions, and the state holds only numbers. Write `flag != 0` "
+                "for a flag, and `t % 2` for a counter's parity."
+            )
         else:
             result = self.__array_function__(ufunc, (), values, {})
-        if not (isinstance(target, Traced) and target.shape):
+        if target is None or not target.shape:
             return result
-        target.value = result.value  # As with `+=` on an array, every name for it sees the change.
+        target._overwrite(result if result.shape else np.full_like(target, result))
         return target
+
+    def _overwrite(self, new: "Traced") -> None:
+        """As with `+=` on an array, every name for it and every slice of it sees the change."""
+        if self._owner is not None:
+            owner, positions = self._owner
+            owner[positions] = new
+            return
+        self.value = (new != 0 if self.is_condition else new).value
+        for view, positions in self._views:
+            view.value = self.backend.take(self, positions).value
+
+    def _of_this_kind(self, result: "Traced") -> "Traced":
+        result.is_condition = self.is_condition
+        return result
 
     def __array_function__(self, function: Any, types: Any, values: Any, options: Any) -> Any:
         if function.__name__ not in _SPELLED:
@@ -172,7 +241,8 @@ class Traced(NDArrayOperatorsMixin):
             raise mistake("Inside a fold, reduce over an infoset's actions, with axis=0.")
         if self.fold is None and axis is not None and (axis not in (0, -1) or self.ndim != 1):
             raise _unknown(f"axis={axis} here")
-        return self.backend.reduce(how, self) if self.shape else self
+        result = self.backend.reduce(how, self) if self.shape else self.astype(float)
+        return result if how == "add" else self._of_this_kind(result)
 
     def sum(self, axis: int | None = None) -> "Traced":
         return self._reduce("add", axis)
@@ -193,6 +263,13 @@ class Traced(NDArrayOperatorsMixin):
         return (self != 0).min(axis)
 
     def copy(self) -> "Traced":
+        return self._of_this_kind(self.astype(float))
+
+    def astype(self, kind: Any) -> "Traced":
+        if np.dtype(kind) == bool:
+            return self != 0
+        if np.dtype(kind) != float and not (self.is_condition and np.dtype(kind) == int):
+            raise _unknown(f"the type {np.dtype(kind)}")
         return Traced(self.backend, self.value, self.shape, self.fold)
 
     dot, clip = _dot, _clip
@@ -214,17 +291,29 @@ class Traced(NDArrayOperatorsMixin):
         if self.fold is not None:
             if not (isinstance(index, int) and index == 0):
                 raise mistake("Inside a fold, the only index is [0], for the first action.")
-            return self.backend.reduce("first", self)
-        return self.backend.take(self, self._positions(index))
+            return self._of_this_kind(self.backend.reduce("first", self))
+        positions = self._positions(index)
+        result = self._of_this_kind(self.backend.take(self, positions))
+        if isinstance(index, slice) or index is ...:
+            owner, places = self._owner or (self, np.arange(self.size))
+            result._owner = owner, places[positions]
+            owner._views += ((result, places[positions]),)
+        return result
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        mask: Any = index
-        if not isinstance(index, Traced):
-            mask = np.zeros(self.size, dtype=bool)
-            mask[self._positions(index)] = True
-        if np.ndim(value):
-            raise _unknown("the assignment of several values by index")
-        self.value = self.backend.elementwise("where", (mask, value, self)).value
+        if isinstance(index, Traced) and index.is_condition and not np.ndim(value):
+            self._overwrite(_elementwise("where", index, value, self))
+            return
+        if self.fold is not None:
+            raise mistake("Inside a fold, change entries with np.where.")
+        positions, source = self._positions(index), np.full(self.size, -1)
+        if np.ndim(value) and np.shape(value) != np.shape(positions):
+            raise mistake(f"{np.size(positions)} entries cannot take the shape {np.shape(value)}.")
+        source[positions] = np.arange(np.size(positions)).reshape(np.shape(positions))
+        if source.max() >= 0:
+            value = value if isinstance(value, Traced) else np.asarray(value)
+            spread = value[np.maximum(source, 0)] if value.ndim else value
+            self._overwrite(_elementwise("where", source >= 0, spread, self))
 
     def _positions(self, index: Any) -> Any:
         if isinstance(index, Traced) or self.ndim != 1:
@@ -247,6 +336,9 @@ class Traced(NDArrayOperatorsMixin):
         )
 
     __int__ = __index__ = __float__
+
+    def __round__(self, digits: int | None = None) -> NoReturn:
+        self.__float__()
 
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
         self.__float__()
