@@ -127,7 +127,10 @@ def test_sums_up_the_tree_keep_their_order_however_it_is_cut(kind, monkeypatch):
     assert tree.groups.walk.parts > 1
     utility = rng.normal(size=tree.dimension)
     best_values = partial(tree.fold_up, lambda values: (values.max(axis=0), values))
-    assert np.array_equal(CompiledFunction(best_values, utility)(utility), best_values(utility))
+    for threads in (1, 2):
+        found = tree.zeros()
+        CompiledFunction(best_values, utility).bind(found, utility, team=ThreadTeam(threads))()
+        assert np.array_equal(found, best_values(utility))
 
 
 def test_cfr_needs_no_working_vector_and_a_skipped_step_copies_none():

@@ -146,6 +146,15 @@ class Graph:
     def can_fail(self) -> bool:
         return bool(self.ops & {"require", "call"})
 
+    def words_for(self, threads: int) -> list[int]:
+        """One thread is quicker on uncut trees, and only sums of whole vectors could tell."""
+        words = list(self.words)
+        for groups, tree in self._trees.items():
+            if threads == 1 and self.styles[tree].in_parts and "reduce" not in self.ops:
+                for word, each in enumerate(groups.uncut_walk, tree):
+                    words[word] = each if isinstance(each, int) else each.ctypes.data
+        return words
+
     def word(self, value: int = 0) -> Word:
         self.words.append(value)
         return len(self.words) - 1
@@ -183,7 +192,7 @@ class Graph:
             walk = groups.walk
             actions = groups.size - 1 if self.games > 1 and len(groups.parent) == 2 else 0
             if self.games > 1:
-                walk = walk_of(groups.size, groups.table, groups.parent, groups.rank, 1)
+                walk = walk_of(groups.size, groups.table, groups.parent, None, 1)
             words = [self.word(f) if isinstance(f, int) else self.address(f) for f in walk]
             self._trees[groups] = words[0]
             self.styles[words[0]] = Style(walk.lanes, walk.parts > 0, actions)

@@ -71,7 +71,9 @@ class Program:
         graph, working = self.graph, np.zeros(self._starts[-1] + _LINE)
         address = working.ctypes.data
         skipped = -address // 8 % _LINE
-        words = graph.words + [address + 8 * (skipped + start) for start in self._starts[:-1]]
+        team = team or ThreadTeam()
+        words = graph.words_for(team.threads)
+        words += [address + 8 * (skipped + start) for start in self._starts[:-1]]
         for name, word in self._arguments.items():
             array = arrays[name]
             if (array.shape, array.dtype.char, array.flags.c_contiguous) != (
@@ -96,7 +98,7 @@ class Program:
         for parts, (job, handle) in self._memory.teams.items():
             posted = view(job, 3).view(np.int64)
             tasks = [bind(_sweep_part, posted, part) for part in range(words[parts])]
-            routines.append((team or ThreadTeam()).share(tasks))
+            routines.append(team.share(tasks))
             words[handle] = routines[-1].handle
         owners = graph, working, dict(arrays), routines
         return Routine(self._code, words[1:], owners, all(each.compiled for each in routines))

@@ -40,6 +40,10 @@ class Groups:
     def walk(self) -> Walk:
         return walk_of(self.size, self.table, self.parent, self.rank, vector_lanes())
 
+    @cached_property
+    def uncut_walk(self) -> Walk:
+        return walk_of(self.size, self.table, self.parent, None, vector_lanes())
+
     def blocks(self) -> list[tuple[slice, tuple[int, int], Ints]]:
         """For each group: its entries, their shape as a matrix, and its infosets' parents."""
         return [

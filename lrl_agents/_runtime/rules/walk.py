@@ -145,13 +145,13 @@ def _mark_long(links: NDArray[np.bool_], begins: NDArray[np.bool_]) -> None:
     begins[ends[long]] = begins[ends[long + 1]] = True
 
 
-def walk_of(size: int, table: Ints, parent: Ints, rank: Ints, most_lanes: int) -> Walk:
-    """The arguments are the fields of `Groups`."""
+def walk_of(size: int, table: Ints, parent: Ints, rank: Ints | None, most_lanes: int) -> Walk:
+    """The arguments are the fields of `Groups`. Without `rank`, the tree is not cut."""
     bases, counts, widths, _ = table[::-1].T
     lanes = min(most_lanes, MOST_LANES) if size >= LEAST_RUN * widths.sum() else 1
     parents, count, group_starts = _from_the_leaves(table, parent), len(parent), starts_of(counts)
     part, at_edge = np.zeros(count, np.int8), np.zeros(count, bool)
-    if parts_for(size):
+    if parts_for(size) and rank is not None:
         divided = _divide(_Levels(size, table, parents), _from_the_leaves(table, rank))
         part, at_edge = divided if divided[0][-1] > 1 else (part, at_edge)
 
