@@ -152,7 +152,7 @@ class Graph:
         for groups, tree in self._trees.items():
             if threads == 1 and self.styles[tree].in_parts and "reduce" not in self.ops:
                 for word, each in enumerate(groups.uncut_walk, tree):
-                    words[word] = each if isinstance(each, int) else each.ctypes.data
+                    words[word] = each if isinstance(each, int) else np.asarray(each).ctypes.data
         return words
 
     def word(self, value: int = 0) -> Word:
