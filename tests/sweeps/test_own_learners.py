@@ -178,6 +178,12 @@ def test_learners_with_no_source_file_keep_their_keys_between_processes(project)
     assert printed == ["0 0\n", "2 0\n"]
 
 
+def test_a_mistake_on_a_worker_names_the_users_file(project):
+    (project / "my_module.py").write_text(MODULE.replace("np.maximum(regret, 0)", "max(regret, 0)"))
+    (grid := project / "grid.toml").write_text(GRID)
+    assert "my_module.py, line 33: " in lrl.sweep(grid, workers=1).rows[1]["error"]
+
+
 def test_dask_workers_need_none_of_the_users_files(project, tmp_path):
     (grid := project / "grid.toml").write_text(GRID)
 

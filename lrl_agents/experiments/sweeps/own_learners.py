@@ -2,6 +2,8 @@
 
 import copyreg
 import hashlib
+import io
+import marshal
 import site
 import sys
 import sysconfig
@@ -107,6 +109,19 @@ def _digest(maker: Any, packages: Collection[str]) -> str:
     return digest.hexdigest()
 
 
+def _pickled(maker: Any) -> bytes:
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, CodeType):  # cloudpickle drops its file, which errors must name.
+                return marshal.loads, (marshal.dumps(value),)
+            return super().reducer_override(value)
+
+    Pickler(stream := io.BytesIO()).dump(maker)
+    return stream.getvalue()
+
+
 class OwnLearner(NamedTuple):
     name: str
     digest: str
@@ -123,7 +138,7 @@ class OwnLearner(NamedTuple):
         try:
             for module in added:
                 cloudpickle.register_pickle_by_value(module)
-            pickled = cloudpickle.dumps(maker)
+            pickled = _pickled(maker)
         except Exception as error:
             raise InputError(f"The learner {name} cannot be sent to workers: {error}") from None
         finally:
