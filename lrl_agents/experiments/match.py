@@ -96,7 +96,8 @@ class Match:
                     [own.get((*rest[:seat], agent, *rest[seat:]), np.nan) for rest in others]
                     for agent in self.agents
                 ]
-                _heat_map(axes, np.array(payoffs), [*self.titles.values()], others)
+                columns = [tuple(map(self.titles.__getitem__, rest)) for rest in others]
+                _heat_map(axes, np.array(payoffs), [*self.titles.values()], columns)
                 title = f"Payoff of {self.game.player_names[seat]}, {meaning}"
                 axes.set_title(plot_text(title, 50), fontsize="medium")
         return with_fonts(figure)
@@ -121,7 +122,7 @@ def _heat_map(
         axes.set_xticks([])
         axes.figure.colorbar(image, ax=axes)
         return
-    names = [plot_text(", ".join(rest), 24) for rest in others]
+    names = [", ".join(plot_text(agent, 24) for agent in rest) for rest in others]
     axes.set_xticks(range(len(others)), names, rotation=30, ha="right")
     for (row, column), payoff in np.ma.ndenumerate(np.ma.masked_invalid(payoffs)):
         color = "black" if image.norm(payoff) > 0.55 else "white"

@@ -140,5 +140,9 @@ def test_results_say_which_step_ran(cli):
     titles = ["lrl-oftrl:eta=auto", *agents[1:]]
     legend = lrl.compare("kuhn_poker", agents, 10, alternate=False).plot().legends[0]
     assert [text.get_text() for text in legend.get_texts()] == titles
-    assert [*lrl.match("kuhn_poker", agents, 10).summary()["titles"].values()] == titles
+    match = lrl.match("kuhn_poker", agents, 10)
+    assert [*match.summary()["titles"].values()] == titles
+    axes = match.plot().axes[0]
+    for ticks in (axes.get_xticklabels(), axes.get_yticklabels()):
+        assert [tick.get_text() for tick in ticks] == titles
     assert lrl.train("kuhn_poker", rounds=1).summary()["settings"][0]["eta"] == "auto"
