@@ -11,6 +11,9 @@ from lrl_agents.learners.base import BoundLearner
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 
+FIXED_POLICY, FIXED_STRATEGY = "fixed-policy", "fixed-strategy"
+"""What a save calls these seats."""
+
 
 class FixedStrategy(BoundLearner):
     """Plays one strategy for ever."""

@@ -11,17 +11,11 @@ from lrl_agents._support.state import OnDemand, part_of
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.learners.base import BoundLearner, treeplex_for
-from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
+from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, FixedBehavior, FixedStrategy
 from lrl_agents.learners.registry import LEARNERS, make_learner, parameters, registered_name
 from lrl_agents.play.archive import Archive, stored_profile
 from lrl_agents.play.engine import Engine, just_these_trackers
-from lrl_agents.play.seat_facts import (
-    FIXED_POLICY,
-    FIXED_STRATEGY,
-    is_resumable,
-    keep_averaging,
-    settings_of,
-)
+from lrl_agents.play.seat_facts import is_resumable, keep_averaging, settings_of
 from lrl_agents.play.seats import Seat
 
 Facts = Mapping[str, Any]

@@ -11,7 +11,7 @@ from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.base import BoundLearner
-from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
+from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, FixedBehavior, FixedStrategy
 from lrl_agents.play.archive import stored_profile
 from lrl_agents.storage.packing import require_same_game
 from lrl_agents.storage.saved_run import read_policies
@@ -40,6 +40,12 @@ class SavedPolicy:
         if which not in POLICIES:
             raise unknown_name("policy", which, POLICIES)
         manifest, policies = read_policies(base / Path(spec.settings["path"]).expanduser())
+        learns = {facts["name"] for facts in manifest["agents"]} - {FIXED_POLICY, FIXED_STRATEGY}
+        if learns and not manifest["results"]["rounds"]:
+            raise InputError(
+                f"The run in {spec.settings['path']} was saved before its first round, so it has "
+                "learned nothing. Train it first, with lrl resume (run.advance in Python)."
+            )
         return cls(text.strip(), manifest["checksum"], manifest["game"], policies[which])
 
     def learner(self, game: Game, player: int) -> BoundLearner:

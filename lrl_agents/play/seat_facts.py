@@ -6,10 +6,9 @@ from typing import Any
 
 from lrl_agents._support.text import jsonable
 from lrl_agents.learners.base import BoundLearner
-from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
+from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, FixedBehavior, FixedStrategy
 from lrl_agents.play.seats import Seat
 
-FIXED_POLICY, FIXED_STRATEGY = "fixed-policy", "fixed-strategy"
 _FIXED: dict[type, str] = {FixedBehavior: FIXED_POLICY, FixedStrategy: FIXED_STRATEGY}
 _AVERAGING = ("average_power", "second_average_power", "average_period", "late_power")
 

@@ -10,7 +10,7 @@ import json
 import platform
 import re
 import zipfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -108,7 +108,7 @@ def _read_data(directory: Path, role: str, entry: Mapping[str, str]) -> Any:
 
 
 def read_files(
-    directory: PathLike, only: Collection[str] | None = None
+    directory: PathLike, wanted: Callable[[str], bool] = lambda role: True
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The manifest, the arrays of the record and the state, and the bytes of the other files.
 
@@ -119,7 +119,7 @@ def read_files(
     while True:
         try:
             entries = manifest["files"]
-            roles = [role for role in entries if only is None or role in only]
+            roles = filter(wanted, entries)
             return manifest, {role: _read_data(path, role, entries[role]) for role in roles}
         except InputError:
             # A run that is still going may have moved on to its next checkpoint.

@@ -1,17 +1,21 @@
 """A saved run as plain data: a permanent record, and a checkpoint from which to go on."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from lrl_agents._support.files import PathLike
-from lrl_agents._support.state import Arrays, part_of
+from lrl_agents._support.state import Arrays, OnDemand, part_of
+from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.storage import format1
 from lrl_agents.storage.folder import Folder
 from lrl_agents.storage.packing import PackedGame, require_same_game, unpack_game
 from lrl_agents.storage.run_files import RECORD, STATE, read_files, write_files
+
+logger = logging.getLogger(__name__)
 
 _FACTS = ("agents", "alternate", "tracked", "goal", "results")
 
@@ -44,11 +48,28 @@ def _game_of(packed: PackedGame, given: GameLike | None, threads: int | None) ->
     return require_same_game(packed.facts, load_game(given, threads=threads, **limits))
 
 
+def _read_what_is_whole(directory: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A damaged checkpoint must not cost the record, so it fails only when it is asked for."""
+    try:
+        return read_files(directory)
+    except InputError as error:
+        manifest, files = read_files(directory, lambda role: role != STATE)
+        if RECORD not in files:
+            raise
+        problem = f"{error} Its results and policies can be read, but it cannot be resumed."
+
+    def refuse() -> NoReturn:
+        raise InputError(problem)
+
+    logger.warning("%s", problem)
+    return manifest, files | {STATE: OnDemand({"strategies": refuse})}
+
+
 def read_run(
     directory: PathLike, given: GameLike | None, threads: int | None
 ) -> tuple[Game, SavedRun, str]:
     """The game, the run and the save's checksum. A game that is `given` must be the saved one."""
-    manifest, files = read_files(directory)
+    manifest, files = _read_what_is_whole(directory)
     game = _game_of(PackedGame(manifest["game"], files), given, threads)
     if manifest["format"] == 1:
         manifest, record, checkpoint = format1.upgrade(manifest, files[STATE], game)
@@ -60,7 +81,7 @@ def read_run(
 
 def read_policies(directory: PathLike) -> tuple[Mapping[str, Any], Arrays]:
     """The manifest, and the `average` and `current` policies. The game is not built."""
-    manifest, files = read_files(directory, [RECORD])
+    manifest, files = read_files(directory, lambda role: role == RECORD)
     if manifest["format"] == 1:
-        manifest, files = read_files(directory, [RECORD, STATE])
+        manifest, files = read_files(directory, lambda role: role == STATE)
     return manifest, part_of(files.get(RECORD) or files[STATE], "policy")

@@ -155,13 +155,42 @@ def assert_refused(cli, folder, message):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("pattern", ["run.json", "state-*", "record-*", "game-*", "labels-*"])
+@pytest.mark.parametrize("pattern", ["run.json", "record-*", "game-*", "labels-*"])
 def test_a_truncated_or_missing_file_is_named(cli, folder, pattern):
     (path,) = folder.glob(pattern)
     path.write_bytes(path.read_bytes()[:-40])
     assert_refused(cli, folder, f"{path.name} is cut short")
     path.unlink()
     assert_refused(cli, folder, path.name)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda path: path.write_bytes(b"PK"), lambda path: path.unlink()]
+)
+def test_a_damaged_checkpoint_costs_only_resuming(cli, folder, damage, caplog, tmp_path_factory):
+    whole = load_run(folder)
+    (path,) = folder.glob("state-*")
+    damage(path)
+    before, run = contents(folder), load_run(folder)
+    assert path.name in caplog.text
+    assert run.nash_conv == whole.nash_conv
+    assert run.average_policy().table() == whole.average_policy().table()
+    for directory in (folder, tmp_path_factory.mktemp("copy")):
+        with pytest.raises(lrl.InputError, match=path.name):
+            run.save(directory)
+    status, _, err = cli("resume", folder, "--rounds", 99)
+    assert status == 2
+    assert path.name in err
+    assert contents(folder) == before
+    assert cli("show", folder).status == 0
+
+
+def test_a_run_saved_before_its_first_round_is_no_opponent(tmp_path):
+    lrl.Run("kuhn_poker").save(tmp_path / "untrained")
+    with pytest.raises(lrl.InputError, match="Train it first"):
+        lrl.Run("kuhn_poker", ["cfr", f"saved:path={tmp_path / 'untrained'}"])
+    lrl.Run("kuhn_poker", "nash").save(tmp_path / "fixed")
+    assert lrl.train("kuhn_poker", f"saved:path={tmp_path / 'fixed'}", 1).nash_conv < 1e-9
 
 
 @pytest.mark.parametrize(
