@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.moves import child, choices
 from lrl_agents.interop.openspiel.size import BEYOND_COUNTING, too_large
 from lrl_agents.interop.openspiel.strings import Parameters, defaults_of
@@ -21,6 +22,8 @@ _KINDS_OF_PIECE = ("ranks", "suits", "num_colors", "num_extra_coin_colors", "num
 _EXPONENTS = ("players", "numPlayers", "numdice", "num_dice", "hand_length")
 """The size of a tree is exponential in these."""
 _LARGEST_EXPONENT = 1000
+_SEATS = ("starting_player", "dealer")
+"""OpenSpiel indexes its arrays by these, unchecked."""
 _TRIES_PER_NODE = 10
 _MOST_FACTORS = 100  # So many factors of two or more are beyond counting.
 
@@ -72,9 +75,14 @@ def check_parameters(
 ) -> None:
     """`part` is one of the games in the string `text`. Those that it wraps have passed."""
     name = part["name"]
+    given = defaults_of(name) | part
+    for key in _SEATS:
+        players = given.get("players", 4)  # Bridge has no such parameter.
+        if type(part.get(key)) is int and not 0 <= part[key] < players:
+            raise InputError(f"{key} of {name} must be from 0 to {players - 1}, not {part[key]}.")
     if name == "normal_form_extensive_game" and "game" in part:
         count, things = _pure_profiles(build(part["game"]), BEYOND_COUNTING), "cells"
     else:
-        count, things = _listed(name, defaults_of(name) | part, limit)
+        count, things = _listed(name, given, limit)
     if count > limit:
         raise too_large(text, limit, count, things)
