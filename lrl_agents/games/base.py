@@ -9,14 +9,15 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import Routine
+from lrl_agents._runtime import Routine, callback, chain
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
 from lrl_agents._support.text import jsonable
 from lrl_agents.errors import InputError
 from lrl_agents.games.choices import Choices, choices_of
 from lrl_agents.games.fingerprints import digest_of, sketch_of
-from lrl_agents.games.gains import GainMeter
+from lrl_agents.games.gains import GainMeter, bind_linear_payoffs
+from lrl_agents.games.polytope_offsets import Centering, centerings
 from lrl_agents.sets.base import StrategySet, joint_declared_order
 from lrl_agents.sets.standard import constants_of
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -73,14 +74,36 @@ class Game(ABC):
         self, strategies: Floats, utilities: Floats, players: range, team: ThreadTeam
     ) -> Routine:
         """A routine that writes what learners are shown: the utilities less any large offset."""
-        return team.share(self.bind_gradients(strategies, utilities, players))
+        gradients = team.share(self.bind_gradients(strategies, utilities, players))
+        if not (centered := [player for player in self._centerings if player in players]):
+            return gradients
+        parts = self.split(utilities)
+
+        def center() -> None:
+            for player in centered:
+                parts[player][:] = self._centerings[player](parts[player])
+
+        return chain([gradients, callback(center)])
+
+    @cached_property
+    def _centerings(self) -> dict[int, Centering]:
+        def utilities_at(strategies: list[Floats]) -> list[Floats]:
+            utilities = self.new_profile()
+            chain(self.bind_gradients(np.concatenate(strategies), utilities, self.players))()
+            return self.split(utilities)
+
+        return centerings(self.strategy_sets, utilities_at)
 
     def bind_payoffs(self, strategies: Floats, payoffs: Floats, players: range) -> Routine | None:
         """A routine that writes `payoffs[players]`.
 
         None if the game knows only its gradients, or if what learners are shown gives the payoffs.
         """
-        return None
+        if not (self.multilinear and self._centerings):
+            return None
+        whole = self.new_profile()
+        pay = bind_linear_payoffs(self.offsets, players, strategies, whole, payoffs)
+        return chain([*self.bind_gradients(strategies, whole, players), pay])
 
     def require_measurable(self, gap: float) -> None:  # noqa: B027
         """Raise an error if rounding could make the game's exploitability seem as low as `gap`."""

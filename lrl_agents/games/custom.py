@@ -84,7 +84,7 @@ class ConvexGame(Game):
 
     def bind_payoffs(self, strategies: Floats, payoffs: Floats, players: range) -> Routine | None:
         if self._payoff is None:
-            return None
+            return super().bind_payoffs(strategies, payoffs, players)
         return self._bind("payoff", self._payoff, strategies, list(payoffs[:, None]), players)
 
     def constants(self) -> GameConstants:

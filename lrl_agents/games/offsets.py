@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.sets.treeplex import Treeplex
 
-_LARGE = 256.0
+LARGE = 256.0
 _SAMPLED_COLUMNS, _CHUNK = 64, 2**16
 _SAME_CHANCE = 1e-13
 
@@ -34,7 +34,7 @@ def _rounded(offsets: Floats, large: float) -> Floats:
 
 def common_level(low: float, high: float) -> float:
     """A constant that payoffs in [low, high] all lie close to, or 0. Subtracting it is exact."""
-    level, large = min(max(0.0, low), high), _LARGE * (high - low)
+    level, large = min(max(0.0, low), high), LARGE * (high - low)
     return float(_rounded(np.array(level), large)) if abs(level) > large else 0.0
 
 
@@ -52,7 +52,7 @@ def _spreads(columns: Floats) -> Floats:
 def may_have_offsets(payoffs: Floats) -> NDArray[np.bool_]:
     """By own action, column and game. Where it is False, `column_offsets` would find none."""
     spreads = _spreads(payoffs)
-    small = _LARGE * spreads < np.abs(payoffs).max(axis=(0, 1))
+    small = LARGE * spreads < np.abs(payoffs).max(axis=(0, 1))
     return 4 * (small & (spreads > 0)).sum(axis=0) >= (spreads > 0).sum(axis=0)
 
 
@@ -73,7 +73,7 @@ def column_offsets(payoffs: Floats, largest: float, sign: float = 1.0) -> Floats
     else:
         sample = columns(np.random.default_rng(0).integers(count, size=_SAMPLED_COLUMNS))
     spreads = _spreads(sample)
-    large = _LARGE * _lower_median(spreads[spreads > 0])
+    large = LARGE * _lower_median(spreads[spreads > 0])
     if largest <= large:
         return None
     offsets, step = np.empty(count), max(1, _CHUNK // len(payoffs))
@@ -82,7 +82,7 @@ def column_offsets(payoffs: Floats, largest: float, sign: float = 1.0) -> Floats
         best, second = ranked[-1], ranked[-2:][0]
         # Play goes to the best actions. But subtracting a lone outlier would round away the rest.
         nearest_zero = np.clip(0.0, ranked[0], best)
-        offsets[at : at + step] = np.where(_LARGE * (best - second) < abs(best), best, nearest_zero)
+        offsets[at : at + step] = np.where(LARGE * (best - second) < abs(best), best, nearest_zero)
     offsets = _rounded(offsets, large)
     return offsets.reshape(shape) if offsets.any() else None
 
@@ -108,7 +108,7 @@ class Leaves:
             return np.broadcast_to(offsets, table.shape).swapaxes(0, player).ravel()
         values = np.unique(payoffs)
         gaps = np.diff(values)
-        large = _LARGE * _lower_median(gaps) * len(gaps)
+        large = LARGE * _lower_median(gaps) * len(gaps)
         if max(-values[0], values[-1]) <= large:
             return None
         cuts = np.flatnonzero(gaps > large) + 1

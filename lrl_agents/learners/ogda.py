@@ -79,7 +79,7 @@ class OGDA(Rule):
         strategy, oracle = tree.project_move(anchor, move * self.optimistic, radius, oracle)
         if pace:  # Near the boundary by degrees, so that a gradient can push back in time.
             strategy = strategy + 0.5 / pace.rounds**0.75 * (state.strategy - strategy)
-            strategy = strategy + _ROUNDING * (tree.center() - strategy)
+            strategy = tree.off_faces(strategy + _ROUNDING * (tree.center() - strategy))
         return State(anchor, strategy, gradient * self.optimistic, spread, pace, oracle)
 
     def _reweigh(

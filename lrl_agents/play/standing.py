@@ -155,9 +155,15 @@ class Standing:
         return Evaluation(*self._meter.values_and_gains(profile))
 
     def _averages(self) -> Sequence[tuple[Floats, Floats]]:
-        if self.rounds:
-            return self._sums.ledger.averages()
-        return [(np.zeros(self._game.num_players), self.current)]
+        game = self._game
+        if not self.rounds:
+            return [(np.zeros(game.num_players), self.current)]
+        averages = self._sums.ledger.averages()
+        if game.is_code and not game.multilinear:
+            for _, profile in averages:
+                for each, own in zip(game.strategy_sets, game.split(profile), strict=True):
+                    own[:] = each.off_faces(own)
+        return averages
 
     @cached_property
     def _best(self) -> _Average:

@@ -70,6 +70,10 @@ class StrategySet(ABC):
         drift = np.minimum(_DRIFT * np.abs(vector), np.where(units > 0, 1e-3 * units, np.inf))
         return _rounding(vector, precision) + drift + _FEASIBILITY * units
 
+    def off_faces(self, point: Floats) -> Floats:
+        """`point`, moved off any face that rounding put it on. A gradient may be infinite there."""
+        return point
+
     def checked(self, name: str, strategy: ArrayLike) -> Floats:
         """`strategy` as a vector, or an error that calls it `name` if it is not in the set."""
         vector = finite_vector(name, strategy, self.dimension)

@@ -15,6 +15,7 @@ from lrl_agents.sets.quadratic_model import Optimum, QuadraticModel
 from lrl_agents.sets.standard import LinearConstraints, StandardSet
 
 _MAX_ITERATIONS = 200
+_MARGIN = 2.0**-51
 
 Bounds = tuple[int, Floats, Floats]
 
@@ -107,10 +108,15 @@ class _BoxSolver:
 class StandardBox(StandardSet):
     has_proximal_oracle = True
 
-    def __init__(self, low: Floats, high: Floats) -> None:
+    def __init__(self, low: Floats, high: Floats, shift: Floats | float = 0.0) -> None:
+        """`shift` is how far the box lies from the user's, whose coordinates round too."""
         self.low, self.high = np.append(1.0, low), np.append(1.0, high)
         self.dimension, self.extent = len(self.low), self.high
         self._box = self.dimension, self.low, self.high
+        above, below = (
+            np.minimum(_MARGIN * (end + shift), (high - low) / 2) for end in (low, high)
+        )
+        self._inner = np.append(1.0, low + above), np.append(1.0, high - below)
 
     def __repr__(self) -> str:
         return "a box"
@@ -120,6 +126,9 @@ class StandardBox(StandardSet):
 
     def center(self) -> Floats:
         return (self.low + self.high) / 2
+
+    def off_faces(self, point: Value) -> Value:
+        return np.clip(point, *self._inner)
 
     def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         return float((np.maximum(self.low - strategy, strategy - self.high) - slack).max(initial=0))
@@ -159,7 +168,7 @@ class Box(EmbeddedSet):
             raise InputError(f"The box is empty: low > high at entry {np.argmax(low > high)}.")
         offset = np.minimum(self.low, 0.0)
         kept = np.flatnonzero(self.high > offset)
-        standard = StandardBox((self.low - offset)[kept], (self.high - offset)[kept])
+        standard = StandardBox((self.low - offset)[kept], (self.high - offset)[kept], -offset[kept])
         super().__init__(standard, kept, offset)
 
 

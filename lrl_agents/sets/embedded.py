@@ -54,6 +54,9 @@ class EmbeddedSet(StrategySet):
     def center(self) -> Floats:
         return self.embed(self._standard.center())
 
+    def off_faces(self, point: Floats) -> Floats:
+        return self.embed(self._standard.off_faces(self.standardize(point)))
+
     def best_response(self, utility: ArrayLike) -> Floats:
         kept = finite_vector("utility", utility, self.dimension)[self.index]
         return self.embed(self._standard.best_response(np.append(0.0, kept)))

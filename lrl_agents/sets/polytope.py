@@ -15,7 +15,7 @@ from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.equalities import Equalities
 from lrl_agents.sets.polytope_steps import PolytopeNewton
 from lrl_agents.sets.quadratic_model import QuadraticModel
-from lrl_agents.sets.slack_form import SlackForm, maximize, slack_form
+from lrl_agents.sets.slack_form import SlackForm, best_vertex, slack_form
 from lrl_agents.sets.standard import LinearConstraints, StandardSet, called_from_rules
 
 
@@ -68,8 +68,8 @@ class StandardPolytope(StandardSet):
             return np.ones(1)
         objective = np.zeros(len(form.interior))
         objective[:coordinates] = np.asarray(utility)[1:]
-        best = maximize(objective, A_eq=form.matrix, b_eq=form.right_side / form.unit)
-        return np.append(1.0, form.unit * np.maximum(best[:coordinates], 0.0))
+        best = best_vertex(objective, form.matrix, form.right_side / form.unit)
+        return np.append(1.0, form.unit * best[:coordinates])
 
     @cached_property
     def _center(self) -> Floats:

@@ -11,11 +11,12 @@ from lrl_agents.errors import ConvergenceError, InputError
 from lrl_agents.sets.standard import LinearConstraints
 
 _INFEASIBLE, _UNBOUNDED = 2, 3
-_ROUNDING = 1e-14
+_ROUNDING, _NOISE = 1e-14, 1e-15
+_MOST_REFINEMENTS = 40
 
 
-def maximize(objective: Floats, **constraints: Any) -> Floats:
-    """A maximiser from HiGHS. The keywords are those of `scipy.optimize.linprog`."""
+def _solved(objective: Floats, **constraints: Any) -> Any:
+    """HiGHS's result, for the objective over its largest entry."""
     from scipy.optimize import linprog
 
     # Regret turns on small differences between large sums, so the tolerances are the tightest.
@@ -30,7 +31,33 @@ def maximize(objective: Floats, **constraints: Any) -> Floats:
         raise InputError("The polytope is unbounded: add bounds or constraints that enclose it.")
     if not result.success:
         raise ConvergenceError(f"HiGHS failed on the polytope: {result.message}")
-    return result.x
+    return result
+
+
+def maximize(objective: Floats, **constraints: Any) -> Floats:
+    """A maximiser from HiGHS. The keywords are those of `scipy.optimize.linprog`."""
+    return _solved(objective, **constraints).x
+
+
+def best_vertex(objective: Floats, matrix: Any, right_side: Floats) -> Floats:
+    """A maximiser over `matrix v = right_side, v ≥ 0`, also beside a huge entry of `objective`.
+
+    HiGHS overlooks what is tiny beside the largest entry. Its prices show whether it did, and the
+    reduced objective, with its worst entries clipped, has the same maximisers at a finer scale.
+    """
+    reduced = shown = objective
+    noise = np.zeros(len(objective))
+    for _ in range(_MOST_REFINEMENTS):
+        result = _solved(shown, A_eq=matrix, b_eq=right_side)
+        vertex, prices = np.maximum(result.x, 0.0), -result.eqlin.marginals * np.abs(shown).max()
+        noise += _NOISE * (np.abs(reduced) + np.abs(prices) @ abs(matrix))
+        reduced = reduced - prices @ matrix
+        reduced[np.abs(reduced) <= noise] = 0.0
+        missed = np.where(vertex > _ROUNDING * vertex.max(), np.abs(reduced), reduced).max()
+        if missed <= _NOISE * (np.abs(objective) @ vertex) / (vertex.sum() or 1.0):
+            return vertex
+        shown = np.maximum(reduced, -1e6 * missed)
+    raise ConvergenceError("HiGHS could not confirm a best response on the polytope.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -139,5 +139,5 @@ def test_a_game_that_cannot_be_an_environment_gets_one_line(name, message, capfd
 
 @pytest.mark.parametrize("name", ["leduc_poker(starting_player=7)", "bridge(dealer=100000)"])
 def test_a_seat_that_is_not_there_is_refused_before_openspiel_uses_it(name):
-    with pytest.raises(lrl.InputError, match="must be from 0 to [13], not"):
+    with pytest.raises(lrl.InputError, match=r"must be from 0 to [13], not"):
         lrl_envs.env(name).reset(seed=0)

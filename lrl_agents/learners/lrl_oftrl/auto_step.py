@@ -118,4 +118,4 @@ def _settled(tree: StandardSet, point: Value) -> Value:
     if isinstance(tree, Treeplex):
         behavior = np.maximum(tree.normalize(point), _LEAST_SHARE)
         return np.maximum(tree.sequence_form(behavior), _LEAST_SHARE**2)
-    return at_root(1.0, np.maximum(point / point[0], _LEAST_SHARE * tree.center()))
+    return at_root(1.0, tree.off_faces(np.maximum(point / point[0], _LEAST_SHARE * tree.center())))
