@@ -51,7 +51,7 @@ def solve(
     json: options.Json = False,
 ) -> None:
     """Find an equilibrium of a two-player constant-sum game: exact, or to within --until."""
-    compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes)
+    compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes, threads=threads)
     if everything:
         require_listed(compiled)
     try:

@@ -12,6 +12,7 @@ from lrl_agents._runtime.threads import ThreadTeam, available_cores
 from lrl_agents._support.state import Arrays
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
+from lrl_agents.games.public_tree.game import require_memory
 from lrl_agents.measures.trackers import Tracker, make_trackers
 from lrl_agents.play.interrupts import interrupt_deferred
 from lrl_agents.play.ledger import Ledger, late_power_of
@@ -23,6 +24,7 @@ from lrl_agents.play.standing import Standing, Sums
 
 SECONDS_PER_STRETCH = 0.05  # How long Ctrl-C, other threads and progress reports may have to wait.
 _SECONDS_PER_BACKUP = 1.0  # About the most play that undoing a failed round has to repeat.
+_ROOM_TO_PLAY = 1.25  # About the least that play adds to the memory in use, over the state's size.
 _BYTES_PER_BACKUP = 5e6  # A larger state is backed up less often, in proportion.
 # Below so many terms, in one round and in one call, threads cost more than they save.
 _THREADED_TERMS, _THREADED_CALL_TERMS = 100_000, 5_000_000
@@ -85,6 +87,9 @@ class Engine:
         for player, learner in enumerate(self.learners):
             self.state.include(f"seat{player}", learner.state)
         self._memory = self.state.memory()
+        # Most arrays take no memory until the first round writes to them.
+        agents = " vs ".join(dict.fromkeys(self.labels))
+        require_memory(f"A run of {agents} on {game.name}", int(_ROOM_TO_PLAY * self._memory.size))
         self._backup: _Backup | None = None
         # A factory's learner may be steered from outside between rounds, which cannot be repeated.
         self._seconds_per_backup = _SECONDS_PER_BACKUP * all(seat.name for seat in seats)

@@ -3,14 +3,12 @@
 import copy
 import logging
 import math
-import os
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from lrl_agents._support.files import PathLike, make_directory, replacing
+from lrl_agents._support.files import PathLike
 from lrl_agents._support.state import State
 from lrl_agents.errors import (
     InputError,
@@ -28,7 +26,7 @@ from lrl_agents.measures.history import mark_from, next_mark
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.checkpoints import checkpointing
 from lrl_agents.play.engine import SECONDS_PER_STRETCH, Engine, trackers_for
-from lrl_agents.play.readable_policy import readable_policy
+from lrl_agents.play.readable_policy import write_readable_policy
 from lrl_agents.play.results import Results
 from lrl_agents.play.resuming import resumed_engine
 from lrl_agents.play.seats import AgentLike, Seat, Seating
@@ -148,17 +146,7 @@ class Run(Results):
 
     def write_policy(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the file that a save of a smaller game has as `policy.json`, a line at a time."""
-        file = Path(path).expanduser().absolute()
-        if file.is_dir():
-            raise InputError(f"{file} is a directory. Name a file, such as {file / 'policy.json'}.")
-        if not flag("overwrite", overwrite) and os.path.lexists(file):
-            raise InputError(
-                f"{file} exists. Choose another name, or pass --overwrite "
-                "(overwrite=True in Python)."
-            )
-        make_directory(file.parent)
-        with replacing(file) as stream:
-            self._turns.take(lambda: stream.writelines(readable_policy(self, self.outcome)))
+        self._turns.take(write_readable_policy, self, path, overwrite)
 
     def advance(
         self,

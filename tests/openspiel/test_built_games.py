@@ -1,8 +1,10 @@
 """Games that are built from their rules, beside the same games walked."""
 
 import copy
+import itertools
 import pickle
 import random
+from collections import Counter
 
 import numpy as np
 import pyspiel
@@ -30,8 +32,7 @@ LEDUC = [
 # These take seconds to walk, and then come from the cache.
 LARGER = [
     "liars_dice",
-    "liars_dice(numdice=2,dice_sides=3,bidding_rule=reset-quantity)",
-    "liars_dice(numdice=3,dice_sides=2)",
+    "liars_dice(numdice=3,dice_sides=2,bidding_rule=reset-quantity)",
     "leduc_poker(players=3,starting_player=1)",
     "leduc_poker(players=3,suit_isomorphism=True,starting_player=2)",
 ]
@@ -118,6 +119,37 @@ def test_a_game_beyond_the_memory_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr(public_game, "memory_at_hand", lambda: 2 * 10**9)
     with pytest.raises(lrl.InputError, match=r"1\.3e\+09 nodes.* GB of memory, and 2.0 GB"):
         lrl.load_game("liars_dice(numdice=2,dice_sides=5)")
+
+
+def test_a_game_too_large_to_walk_pays_what_openspiel_does(monkeypatch):
+    """Ten hands also take more than one vector of lanes."""
+    game, rng = lrl.load_game("liars_dice(numdice=2,dice_sides=4)"), random.Random(1)
+    view, rolls = game.openspiel, list(itertools.product(range(4), repeat=2))
+    for _ in range(6):
+        actions = [*sorted(rng.sample(range(16), rng.randint(1, 6))), 16]
+        last, expected = [{}, {}], [Counter(), Counter()]
+        weights = {roll: rng.random() for roll in rolls}
+        for deal in itertools.product(rolls, repeat=2):
+            state, sequences = view.game.new_initial_state(), [0, 0]
+            for action in (*deal[0], *deal[1], *actions):
+                if (player := state.current_player()) >= 0:
+                    own = game.treeplexes[player].sequences(view.locate(state, player))
+                    sequences[player] = own[state.legal_actions().index(action)]
+                state.apply_action(action)
+            for player in (0, 1):
+                weight = weights[tuple(sorted(deal[1 - player]))]
+                last[1 - player][sequences[1 - player]] = weight
+                expected[player][sequences[player]] += weight * state.returns()[player] / 256
+        profile = game.new_profile()
+        for own, reached in zip(game.split(profile), last, strict=True):
+            own[list(reached)] = list(reached.values())
+        for own, paid in zip(game.split(game.meter.utilities(profile)), expected, strict=True):
+            assert own[list(paid)] == pytest.approx(list(paid.values()), abs=1e-15)
+            assert np.count_nonzero(own) <= len(paid)
+
+    monkeypatch.setattr(public_game, "memory_at_hand", lambda: 10**8)
+    with pytest.raises(lrl.InputError, match=r"A run of lrl-oftrl on liars_dice.* too large"):
+        lrl.Run(game)
 
 
 @pytest.mark.parametrize("name", SMALL)

@@ -1,6 +1,7 @@
 """With a handful of hands, a small matrix at each leaf is quicker than moving tiles about."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -39,6 +40,10 @@ class FewHandsPayoffs(PublicPayoffs):
     """For two players with the same hands throughout, who have both moved at every leaf. No two
     leaves share a last move, all stakes are equal, and there are no bonuses."""
 
+    @cached_property
+    def _sides(self) -> dict[tuple[int, str], _Side]:
+        return {}
+
     def _side(self, player: int, like: Reals) -> _Side:
         hands, lanes = len(self.tree.hands[0][0]), lanes_of(like)
         blocks = -(-hands // lanes)
@@ -60,6 +65,8 @@ class FewHandsPayoffs(PublicPayoffs):
         self, player: int, vectors: Sequence[Reals], tiles: Sequence[Reals]
     ) -> list[Routine]:
         x, utility = vectors[1 - player], vectors[player]
-        side = self._side(player, x)
+        if (key := (player, x.dtype.char)) not in self._sides:
+            self._sides[key] = self._side(player, x)
+        side = self._sides[key]
         cuts = [len(side.own) * piece // len(tiles) for piece in range(len(tiles) + 1)]
         return [bind(_pay, side, first, last, x, utility) for first, last in pairwise(cuts)]
