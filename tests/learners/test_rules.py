@@ -156,6 +156,7 @@ def through_slices(u):
     [
         assigning,
         through_slices,
+        lambda u: u * (game("kuhn_poker").treeplexes[0].at_parent(u > 0) + (u > 0)),
         lambda u: u * ((u > 0) + (u > -0.5)) + (u > 0).astype(float) + (u > 0.5),
         lambda u: u * ((u > 0) @ (u > -0.5)) + (u > 0).sum() + ((u > 0) ^ (u < 1).all()),
         lambda u: u * sum(np.linalg.norm(u * (u > 0), k) for k in (None, 0, 1, 3, np.inf)),

@@ -106,14 +106,14 @@ def _dot(left: Any, right: Any) -> Any:
     return products.any() if products.is_condition else products.sum()
 
 
-def _is_condition(value: Any) -> bool:
+def is_condition(value: Any) -> bool:
     return value.is_condition if isinstance(value, Traced) else np.asarray(value).dtype == bool
 
 
 def _elementwise(op: str, *values: Any) -> "Traced":
     backend = next(value for value in values if isinstance(value, Traced)).backend
     result = backend.elementwise(op, values)
-    chooses_conditions = op == "where" and all(map(_is_condition, values[1:]))
+    chooses_conditions = op == "where" and all(map(is_condition, values[1:]))
     result.is_condition = op in _CONDITIONS or chooses_conditions
     return result
 
@@ -201,7 +201,7 @@ class Traced(NDArrayOperatorsMixin):
             )
         if name == "power" and isinstance(values[1], int | float) and values[1] in _CHEAP_POWERS:
             result = _CHEAP_POWERS[values[1]](values[0])
-        elif name in _ON_CONDITIONS and all(map(_is_condition, values)):
+        elif name in _ON_CONDITIONS and all(map(is_condition, values)):
             result = _ON_CONDITIONS[name](*values)
         elif name in ELEMENTWISE:
             result = _elementwise(name, *values)

@@ -8,7 +8,7 @@ import numpy as np
 from lrl_agents._runtime.routine import Routine
 from lrl_agents._runtime.rules.graph import Block, Graph, Node, Shape, Word
 from lrl_agents._runtime.rules.nested import leaves, with_leaves
-from lrl_agents._runtime.rules.traced import ELEMENTWISE, Traced, mistake
+from lrl_agents._runtime.rules.traced import ELEMENTWISE, Traced, is_condition, mistake
 from lrl_agents._runtime.rules.vocabulary import Groups, Local, Value
 
 _MOST_REPEATED = 12
@@ -200,7 +200,9 @@ class Tracer:
 
     def at_parent(self, tree: Groups, vector: Value) -> Value:
         (node,) = self._vectors(tree, [vector])
-        return self._traced(self._per_infoset("parent", node.size, node))
+        result = self._traced(self._per_infoset("parent", node.size, node))
+        result.is_condition = is_condition(vector)
+        return result
 
     def _at_root(self, root: Node, rest: Node) -> Node:
         is_root = self._add("is_root", size=rest.size)
