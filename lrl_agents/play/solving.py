@@ -32,7 +32,9 @@ from lrl_agents.storage.folder import open_folder
 
 SOLUTION_LABEL = "the solution"
 """That of both seats in a saved solution."""
-_AGENT = "pdcfr+"
+_FEW_SEQUENCES, _MANY_SEQUENCES = 10**5, 5 * 10**6
+# Shares of uniform play's gap, below which lrl-oftrl overtakes the sweeps, and the CFR family.
+_TIGHT_FOR_SWEEPS, _TIGHT_FOR_CFR = 1e-6, 5e-5
 _FIRST_CHECK, _LEAST_STEP, _MOST_GROWTH = 16, 0.025, 4.0
 _TERMS_PER_STRETCH, _THREADED_TERMS = 10**8, 10**6
 
@@ -48,8 +50,8 @@ class _Method(Protocol):
 
 
 class _Learning:
-    def __init__(self, game: FiniteGame, threads: int | None) -> None:
-        self._run = Run(game, _AGENT, alternate=True, track=(), threads=threads)
+    def __init__(self, game: FiniteGame, agent: str, threads: int | None) -> None:
+        self._run = Run(game, agent, alternate=True, track=(), threads=threads)
 
     def threads(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -91,11 +93,17 @@ class _Sweeping:
         return Solution(values, TreeplexPolicy(self._game, behaviors), nash_conv, rounds)
 
 
-def _method_for(game: FiniteGame, threads: int | None) -> _Method:
-    operator = getattr(game, "operator", None)
-    if isinstance(operator, PublicPayoffs) and can_sweep(operator):
-        return _Sweeping(game, operator, threads)
-    return _Learning(game, threads)
+def _method_for(game: FiniteGame, until: float, threads: int | None) -> _Method:
+    operator, sequences = getattr(game, "operator", None), game.offsets[-1]
+    sweeps_pay = isinstance(game, Holdem) or sequences > _FEW_SEQUENCES
+    if sweeps_pay and isinstance(operator, PublicPayoffs) and can_sweep(operator):
+        sweeping = _Sweeping(game, operator, threads)
+        if sequences > _MANY_SEQUENCES or until >= _TIGHT_FOR_SWEEPS * sweeping.gap():
+            return sweeping
+    uniform = np.concatenate([tree.center() for tree in game.treeplexes])
+    if until < _TIGHT_FOR_CFR * game.meter.values_and_gains(uniform)[1].mean():
+        return _Learning(game, "lrl-oftrl", threads)
+    return _Learning(game, "pdcfr+" if game.is_normal_form else "dcfr", threads)
 
 
 def _target(game: FiniteGame, until: float | str) -> float:
@@ -160,7 +168,7 @@ def _reach(
 def _solve(game: FiniteGame, until: float | None, threads: int | None) -> Solution:
     if until is None:
         return solve_exactly(game)
-    method = _method_for(game, threads)
+    method = _method_for(game, until, threads)
     try:
         with progress_bar("Solving, %", 100) as show, method.threads():
             exact = _reach(game, until, method, show)

@@ -19,11 +19,13 @@ MATRIX = np.random.default_rng(0).random((30, 40))
         ("kuhn(ranks=100)", 1e-4),
         ("liars_dice(dice_sides=4)", 1e-4),
         ("leduc_poker", 1e-2),
+        ("leduc_poker", 1e-4),
         (lrl.Polymatrix({(0, 1): (MATRIX, -MATRIX)}), 1e-4),
         (lrl.normal_form_game([MATRIX, 7 - MATRIX]), 1e-4),
     ],
 )
-def test_the_gap_is_reached_and_truly_reported(game, until):
+def test_the_gap_is_reached_and_truly_reported(game, until, monkeypatch):
+    monkeypatch.setattr(solving, "_FEW_SEQUENCES", 0)
     solution = lrl.solve(game, until)
     check = lrl.evaluate(game, solution.policy)
     assert solution.rounds > 0
@@ -105,7 +107,7 @@ def test_ctrl_c_keeps_what_was_found(tmp_path, monkeypatch):
 
     monkeypatch.setattr(solving._Sweeping, "play", play)
     with pytest.raises(KeyboardInterrupt) as stop:
-        lrl.solve("leduc", 1e-6, out=tmp_path)
+        lrl.solve(TURN, 0.01, out=tmp_path)
     assert lrl.load_run(tmp_path).nash_conv == pytest.approx(stop.value.solution.nash_conv)
     with pytest.raises(lrl.InputError, match="not empty"):
-        lrl.solve("leduc", 1e-6, out=tmp_path)
+        lrl.solve(TURN, 0.01, out=tmp_path)

@@ -89,7 +89,8 @@ def play_everything():
         for agent in agents
     ]
     numbers = [np.append(each["regret"], each["nash_conv"]) for each in results]
-    numbers.append(lrl.solve("kuhn", until=1.0).values / 1e3)  # It works in single precision.
+    spot = lrl.holdem("KsQd7h7c3s", 1, 0.1, range0="AA,22", range1="JJ")
+    numbers.append(lrl.solve(spot, until=1.0).values / 1e3)  # It works in single precision.
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)
     agent.learner.observe_episode(3, 1.0)
 
