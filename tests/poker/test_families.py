@@ -118,6 +118,18 @@ def test_policies_pass_to_and_from_openspiels_own_games():
         lrl.evaluate("kuhn(ranks=4)", lrl.solve("kuhn").policy)
 
 
+@pytest.mark.parametrize(
+    "game", ["leduc", "holdem(board=KsQd7h7c3s,pot=9,stack=20,range0=99,AK,range1=KQ,88)"]
+)
+def test_every_learner_learns(game):
+    game = lrl.load_game(game)
+    start = lrl.train(game, "uniform", 1).nash_conv
+    for agent in ("lrl-oftrl", "cfr+", "pdcfr+", "omwu", "cmwu", "ogda", "barrier-oftrl", "nash"):
+        assert lrl.train(game, agent, 200).nash_conv < start / 2, agent
+    run = lrl.train(game, "lrl-oftrl:eta=theory", 20, track=["path_length"])
+    assert 0 < run.regret.max() < game.constants().regret_bound(20)
+
+
 def test_labels():
     rows = lrl.train("leduc", "cfr", 1).average_policy().table()
     actions = {(row["player"], row["infoset"]): row["actions"] for row in rows}

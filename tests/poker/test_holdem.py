@@ -3,6 +3,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pyspiel
 import pytest
 
 import lrl_agents as lrl
@@ -83,6 +84,30 @@ def test_values_and_gains_are_those_of_brute_force(board, stack, bets, raises, f
     assert table.payoffs[:, 0] @ (
         x[table.sequences[:, 0]] * y[table.sequences[:, 1]]
     ) == pytest.approx(value)
+
+
+def test_uniform_play_pays_as_in_universal_poker():
+    ranges = [range_weights("", text) for text in ("AA,JTs:0.5", "KQs,AhJh,88:0.25")]
+    game = pyspiel.load_game(
+        "universal_poker(betting=nolimit,numPlayers=2,numRounds=4,firstPlayer=2 1 1 1,"
+        "blind=1500 1500,"  # A check would take the first player's share of potSize back out.
+        "numSuits=4,numRanks=13,numHoleCards=2,numBoardCards=0 3 1 1,stack=20000 20000,"
+        "bettingAbstraction=fullgame,potSize=3000,boardCards=KsQd7h7c3s,"
+        f"handReaches={' '.join(map(str, np.concatenate(ranges)))})"
+    )
+
+    def value(state, high):
+        """Action 0 folds, 1 checks or calls, and any other is what the player will have paid."""
+        if state.is_terminal():
+            return state.returns()[0]
+        raises = {min(3 * high, 20_000), 20_000} - {high}
+        actions = [*range(high == 1500, 2), *raises]
+        return np.mean([value(state.child(action), max(high, action)) for action in actions])
+
+    start = game.new_initial_state()
+    expected = sum(p * value(start.child(deal), 1500) for deal, p in start.chance_outcomes() if p)
+    ours = lrl.holdem("KsQd7h7c3s", 3000, bets=1, range0=ranges[0], range1=ranges[1])
+    assert uniform(ours).values[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
