@@ -55,6 +55,22 @@ def test_a_fisher_market_reaches_a_point_where_no_buyer_gains():
     assert lrl.train(lrl.ConvexGame([lrl.Simplex(4)] * 5, gradient), rounds=1000).nash_conv < 1e-9
 
 
+@pytest.mark.parametrize(("name", "alternate"), [("cournot", False), ("kuhn_poker", True)])
+def test_converging_early_is_not_taken_for_a_huge_start(name, alternate):
+    run = lrl.train(game(name), rounds=20, alternate=alternate)
+    before = run.current_nash_conv
+    assert max(run.advance(1).current_nash_conv for _ in range(10)) < 5 * before
+
+
+@pytest.mark.parametrize("first", [1e-20, 1e-170])
+@pytest.mark.parametrize("strategy_set", [lrl.Simplex(2), lrl.Box([0, 0], [1, 1])])
+def test_a_tiny_first_utility_does_no_harm(strategy_set, first):
+    learner = lrl.make_learner("lrl-oftrl", strategy_set)
+    for size in [first] + [-1.0] * 100:
+        learner.observe_utility([size, -size])
+    assert learner.next_strategy() == pytest.approx([0, 1], abs=1e-6)
+
+
 def test_it_is_lifted():
     """λ falls where regret is negative, as it is in this general-sum game."""
     lifted, flat = (
@@ -111,6 +127,9 @@ SETS = {
     "simplex": lambda: lrl.Simplex(2),
     "tree": lambda: lrl.Treeplex([0, 1], [2, 2]),
     "box": lambda: lrl.Box(0, 1),
+    "small box": lambda: lrl.Box(0, 0.01),
+    "lopsided box": lambda: lrl.Box([0, 0], [1, 1e-3]),
+    "small polytope": lambda: lrl.Polytope([[1, 1]], [0.01], low=0),
     "polytope": lambda: lrl.Polytope([[1, 1]], [1], low=0),
 }
 
@@ -121,10 +140,11 @@ def test_after_tripping_regret_grows_as_root_t_against_one_who_sees_the_strategy
     monkeypatch.setattr(StandardSet, "remembered", lambda self, key, make: make())
     strategy_set = SETS[name]()
     learner, center = lrl.make_learner("lrl-oftrl", strategy_set), strategy_set.center()
+    reach = np.array([strategy_set.best_response(each) @ each for each in np.eye(len(center))])
     total, earned = np.zeros(strategy_set.dimension), 0.0
     for t in range(1, 4097):
         x = learner.next_strategy()
-        utility = np.where(x > center, -1.0, 1.0) + 0.3 * np.eye(len(x))[-1] * (t % 3)
+        utility = (np.where(x > center, -1.0, 1.0) + 0.3 * np.eye(len(x))[-1] * (t % 3)) / reach
         learner.observe_utility(utility)
         total, earned = total + utility, earned + utility @ x
         if t % 256 == 0:

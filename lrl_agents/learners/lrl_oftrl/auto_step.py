@@ -24,6 +24,7 @@ from lrl_agents.sets.treeplex import Treeplex
 
 # These keep numbers in range. A logarithm has no weight left where its entry reaches one of them.
 _LEAST_SHARE, _LEAST_LAMBDA, _MOST_GROWTH = 1e-30, 1e-6, 1e6
+_VAST = 1 / NEGLIGIBLE  # Advantages of this many units make the past negligible, so it starts anew.
 
 
 class State(NamedTuple):
@@ -64,13 +65,17 @@ class AutoStep(Rule):
         return self.init(tree)._replace(strategy=_settled(tree, strategy))
 
     def update(self, tree: StandardSet, state: State, utility: Value) -> State:
+        def afresh(state: State) -> State:
+            return self.init(tree)._replace(strategy=state.strategy, oracle=state.oracle)
+
+        state = when(state.guard.squares >= _VAST**2, afresh, state)
         rounds, x = state.rounds + 1, state.strategy
         unit = when(state.unit == 0, lambda _: x @ abs(tree.lifted_utility(x, utility)), state.unit)
         past = when(
             rounds == OPENING_ENDS, lambda past: past.after_opening(x / tree.extent), state.caution
         )
         gains = tree.lifted_utility(x, utility) * ratio(tree.extent, unit)
-        gains = np.where(abs(gains) < NEGLIGIBLE, 0.0, gains)
+        gains = np.where(abs(gains) < NEGLIGIBLE, 0.0, np.clip(gains, -_VAST, _VAST))
 
         guard = state.guard.after(gains)
         caution = past.after(rounds, x / tree.extent, gains)

@@ -42,8 +42,9 @@ class Caution(NamedTuple):
         return cls(tree.zeros(), tree.zeros(), tree.zeros(), 0, 0, 0)
 
     def after_opening(self, x: Value) -> "Caution":
-        """Starts afresh if the advantages have shrunk a hundredfold."""
-        keeps = _DWARFS * (x @ abs(self.last)) >= 1
+        """Starts afresh if the advantages have shrunk a hundredfold, and then hardly move."""
+        size = x @ abs(self.last)
+        keeps = (_DWARFS * size >= 1) | (_DWARFS * (x @ abs(self.move)) >= size)
         return Caution(*(each * keeps for each in self))
 
     def after(self, rounds: Value, x: Value, gains: Value) -> "Caution":

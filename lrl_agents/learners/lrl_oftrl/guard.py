@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime.rules.vocabulary import Value, when
+from lrl_agents._runtime.rules.vocabulary import Value, at_root, when
 from lrl_agents.learners.scale_free import ratio
 from lrl_agents.sets.standard import StandardSet
 from lrl_agents.sets.treeplex import Treeplex
@@ -21,7 +21,10 @@ def _leader(tree: StandardSet, scores: Value) -> Value:
     """The strategy that earns the most of `scores`, less a regulariser that has no unit."""
     if isinstance(tree, Treeplex):
         return tree.sequence_form(tree.softmax(scores))
-    return tree.project(tree.center() + scores * (np.max(tree.extent) ** 2 / tree.extent))
+    center, curvature = tree.center(), np.ones(tree.dimension) / tree.extent**2
+    slope = at_root(0.0, scores / tree.extent)
+    step, _ = tree.model_step(center, curvature, slope, False, tree.oracle_memory())
+    return at_root(1.0, center + step)
 
 
 class Guard(NamedTuple):
