@@ -47,9 +47,10 @@ def _pay_by_strength(
     cards: tuple[int, int],
 ) -> None:
     """Wins less losses are the weaker hands, plus those that are not stronger, less all."""
-    staked = False
+    staked = has_bonus = False
     for lane in range(lanes_of(tile)):
         staked |= tile[lanes_of(tile) * STAKE + lane] != 0
+        has_bonus |= tile[lanes_of(tile) * BONUS + lane] != 0
     total = spread(tile, 0.0)
     for card in range(cards[0], cards[1]):
         set_row(tile, card, total)
@@ -65,9 +66,12 @@ def _pay_by_strength(
             _add_unblocked(tile, total, own, level)
     stake, bonus = row(tile, STAKE), row(tile, BONUS)
     for hand in range(own.starts[levels]):
-        twin = row(tile, twins[hand]) * spread(tile, twin_weight[hand])
-        everyone = _unblocked(tile, total, own, hand)
-        payoff = stake * (row(tile, own.rows[hand]) - everyone) + bonus * (everyone + twin)
+        everyone, payoff = _unblocked(tile, total, own, hand), spread(tile, 0.0)
+        if staked:
+            payoff = stake * (row(tile, own.rows[hand]) - everyone)
+        if has_bonus:
+            twin = row(tile, twins[hand]) * spread(tile, twin_weight[hand])
+            payoff = payoff + bonus * (everyone + twin)
         set_row(tile, own.rows[hand], payoff * spread(tile, own.weight[hand]))
 
 
