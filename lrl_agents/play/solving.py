@@ -26,6 +26,7 @@ from lrl_agents.measures.solve import (
     require_constant_sum,
     solve_exactly,
 )
+from lrl_agents.play.interrupts import interrupt_deferred
 from lrl_agents.play.run import Run
 from lrl_agents.play.seats import Seat
 from lrl_agents.storage.folder import open_folder
@@ -80,7 +81,8 @@ class _Sweeping:
         return self._team.at_work()
 
     def play(self, rounds: int) -> None:
-        self._sweeps.play(rounds)
+        with interrupt_deferred():
+            self._sweeps.play(rounds)
 
     def gap(self) -> float:
         return self._sweeps.gap()
