@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._support.arrays import Floats, Ints, spans, starts_of
+from lrl_agents._support.arrays import Floats, Ints, index_type, spans, starts_of
 from lrl_agents.interop.openspiel.infosets import ListedInfosets
 
 
@@ -35,6 +35,10 @@ def _first_places(values: Iterable[Hashable], count: int) -> Ints:
     """For each value, the place where it first occurs."""
     places: dict[Hashable, int] = {}
     return np.fromiter(map(places.setdefault, values, itertools.count()), np.int64, count)
+
+
+def _narrow(starts: Ints) -> Ints:
+    return starts.astype(index_type(int(starts[-1])))
 
 
 def _as_met(parts: Sequence[Part], column: int) -> Ints:
@@ -68,7 +72,10 @@ def _merge_player(
         for name in ("widths", "actions", "histories", "history_lengths")
     )
     # Until the end, the parts' sequences are numbered end to end, and share only the empty one.
-    shifts, starts = starts_of([len(each.actions) for each in own]), starts_of(widths, first=1)[:-1]
+    shifts, starts = (
+        starts_of([len(each.actions) for each in own]),
+        _narrow(starts_of(widths, first=1))[:-1],
+    )
     parents = np.concatenate(
         [
             each.parents + shift * (each.parents > 0)
@@ -79,7 +86,7 @@ def _merge_player(
     first = np.empty_like(order)
     first[order] = order[_first_places(keys[order], len(order))]
     while True:
-        same_sequence = np.append(0, spans(starts[first], widths))
+        same_sequence = np.insert(spans(starts[first], widths), 0, 0)
         facts = np.column_stack((first, same_sequence[parents], lists))
         if (facts == facts[first]).all():
             break
@@ -91,13 +98,13 @@ def _merge_player(
     kept = order[first[order] == order]
     new_starts = np.zeros_like(starts)
     new_starts[kept] = starts_of(widths[kept], first=1)[:-1]
-    renumbered = np.append(0, spans(new_starts[first], widths)).astype(np.int32)
+    renumbered = np.insert(spans(new_starts[first], widths), 0, 0).astype(np.int32, copy=False)
     infosets = ListedInfosets(
         keys[kept].tolist(),
         renumbered[parents[kept]],
         widths[kept],
         actions[spans(starts[kept] - 1, widths[kept])],
-        histories[spans(starts_of(lengths)[kept], lengths[kept])],
+        histories[spans(_narrow(starts_of(lengths))[kept], lengths[kept])],
         lengths[kept],
     )
     return infosets, [np.insert(each, 0, 0) for each in np.split(renumbered[1:], shifts[1:-1])]
@@ -106,7 +113,9 @@ def _merge_player(
 def merged(parts: Sequence[Part], add_recall: bool) -> Found | None:
     """None if the parts disagree about an infoset, which is imperfect recall."""
     found = [part.found for part in parts]
-    players = [_merge_player(parts, i, add_recall) for i in range(found[0].sequences.shape[1])]
+    with ThreadPoolExecutor(len(parts)) as pool:
+        seats = range(found[0].sequences.shape[1])
+        players = list(pool.map(lambda seat: _merge_player(parts, seat, add_recall), seats))
     if not all(players):
         return None
     infosets, numbers = zip(*filter(None, players), strict=True)
