@@ -166,3 +166,12 @@ def test_results_say_which_step_ran(cli):
     for ticks in (axes.get_xticklabels(), axes.get_yticklabels()):
         assert [tick.get_text() for tick in ticks] == titles
     assert lrl.train("kuhn_poker", rounds=1).summary()["settings"][0]["eta"] == "auto"
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e8, 1e10])
+def test_a_restart_does_not_lead_back_to_a_dominated_row(penalty):
+    for seed in range(8):
+        matrix = np.random.default_rng(seed).normal(size=(4, 5))
+        run = lrl.train(lrl.normal_form_game(np.vstack([matrix, np.full(5, -penalty)])))
+        x, y = run.average_strategies()
+        assert (matrix @ y).max() - (x[:4] @ matrix - penalty * x[4]).min() < 1e-9

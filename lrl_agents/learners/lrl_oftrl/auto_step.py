@@ -71,9 +71,13 @@ class AutoStep(Rule):
         state = when(state.guard.squares >= _VAST**2, afresh, state)
         rounds, x = state.rounds + 1, state.strategy
         unit = when(state.unit == 0, lambda _: x @ abs(tree.lifted_utility(x, utility)), state.unit)
-        past = when(
-            rounds == OPENING_ENDS, lambda past: past.after_opening(x / tree.extent), state.caution
-        )
+
+        def after_opening(past: tuple[Caution, Epoch]) -> tuple[Caution, Epoch]:
+            # A huge start leaves the epoch's average too, or a restart would lead back to it.
+            caution, epoch = past[0].after_opening(x / tree.extent), past[1]
+            return caution, epoch._replace(total=epoch.total * (caution.total > 0))
+
+        past, epoch = when(rounds == OPENING_ENDS, after_opening, (state.caution, state.epoch))
         gains = tree.lifted_utility(x, utility) * ratio(tree.extent, unit)
         gains = np.where(abs(gains) < NEGLIGIBLE, 0.0, np.clip(gains, -_VAST, _VAST))
 
@@ -84,7 +88,7 @@ class AutoStep(Rule):
         guard = guard.checked(tree, rounds)
         tripped = guard.tripped_at > 0
         strategy = when(tripped, lambda _: _settled(tree, guard.safe_strategy(tree)), strategy)
-        epoch, strategy = state.epoch.after(tree, rounds, x, strategy, guard.tripped_at == 0)
+        epoch, strategy = epoch.after(tree, rounds, x, strategy, guard.tripped_at == 0)
         scale = np.where(epoch.rounds > 0, np.clip(point[0], _LEAST_LAMBDA, 1), 1)
         return State(rounds, unit, scale, strategy, caution, epoch, guard, oracle)
 

@@ -22,7 +22,7 @@ _SWING = 4.0  # The ratio when play flips from round to round: a turn is then tw
 _FLOOR = 1e-4  # Of the played actions' V, so that an action that has been idle cannot leap.
 _ROUNDING = 1e-28  # Advantages this far below √V are noise: play is at rest, and V stays.
 # A start among huge payoffs, such as on a dominated row, must not set the steps for good.
-OPENING_ENDS, _DWARFS, _HURRY = 21, 100.0, 0.7
+OPENING_ENDS, _DWARFS, _PENALTY, _HURRY = 21, 100.0, 1e3, 0.7
 
 
 class Caution(NamedTuple):
@@ -42,9 +42,15 @@ class Caution(NamedTuple):
         return cls(tree.zeros(), tree.zeros(), tree.zeros(), 0, 0, 0)
 
     def after_opening(self, x: Value) -> "Caution":
-        """Starts afresh if the advantages have shrunk a hundredfold, and then hardly move."""
+        """Starts afresh if the advantages have shrunk a hundredfold, but not by converging.
+
+        Then they hardly move, or a penalty that play has left still dwarfs them.
+        """
         size = x @ abs(self.last)
-        keeps = (_DWARFS * size >= 1) | (_DWARFS * (x @ abs(self.move)) >= size)
+        converging = (_DWARFS * (x @ abs(self.move)) >= size) & (
+            abs(self.last).max() < _PENALTY * size
+        )
+        keeps = (_DWARFS * size >= 1) | converging
         return Caution(*(each * keeps for each in self))
 
     def after(self, rounds: Value, x: Value, gains: Value) -> "Caution":
