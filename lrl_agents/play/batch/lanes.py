@@ -23,7 +23,7 @@ from lrl_agents.learners.rule_learner import RuleLearner
 from lrl_agents.play.batch.tables import Table, column_weights
 from lrl_agents.play.ledger import BLOCK, average_powers_of, late_power_of
 
-LANES = 16
+LANES = 16  # A power of two, or LLVM would pad each vector.
 
 
 class Sums(NamedTuple):
