@@ -54,13 +54,14 @@ def centerings(
     found = {player: center for player, each in enumerate(sets) if (center := centering_of(each))}
     sizes, rests = np.zeros((2, len(sets)))
     rng = np.random.default_rng(0)
-    for share in (0.0, 0.5):
+    for is_moved in (False, True):
         if not found:
             break
         probe = [each.center() for each in sets]
-        if share:  # The centre may be an equilibrium, where nothing but an offset is left.
+        if is_moved:  # The centre may be an equilibrium, where nothing but an offset is left.
             for each, point in zip(sets, probe, strict=True):
-                point += share * (each.best_response(-rng.random(each.dimension)) - point)
+                corner = each.best_response(-rng.random(each.dimension))
+                point += rng.uniform(0.3, 0.7) * (corner - point)
         for player, utility in enumerate(utilities_at(probe)):
             if player in found:
                 sizes[player] = max(sizes[player], abs(utility * (probe[player] != 0)).max())

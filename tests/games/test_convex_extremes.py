@@ -68,3 +68,12 @@ def test_default_steps_stay_off_every_face_of_a_box(agent, low, high):
 
     run = lrl.train(lrl.ConvexGame([lrl.Box([low] * 2, high)], gradient), agent, 500)
     assert run.average_strategies()[0] == pytest.approx([high, low], abs=1e-6)
+
+
+def test_a_toll_is_found_for_every_player_when_the_centre_is_an_equilibrium():
+    roads = nx.DiGraph()
+    for tail, head, latency in [(0, 1, [1e9]), (1, 2, [1]), (1, 3, [0, 1]), (3, 2, [0])]:
+        roads.add_edge(tail, head, latency=latency)
+    run = lrl.train(lrl.Routing(roads, [(0, 2, 0.5)] * 2), rounds=500)
+    assert run.regret[0] == run.regret[1]
+    assert run.outcome["total_flow"][1, 2] == pytest.approx(1 / 3, abs=1e-4)
