@@ -95,8 +95,10 @@ def play_everything():
     agent.learner.observe_episode(3, 1.0)
 
     numbers.append(lrl.train_batch([matrix], "cfr", 3, threads=1).regret[0])
-    large = lrl.Treeplex([0] * 5000, [2] * 5000)
-    numbers.append([large.best_value(rng.normal(size=large.dimension))])
+    large, best = lrl.Treeplex([0] * 5000, [2] * 5000), np.zeros(1)
+    large.bind_best_value(rng.normal(size=large.dimension), best, threads.ThreadTeam(2))()
+    triangle = lrl.Polytope([[1, 1]], [1], low=0).standard
+    numbers += [best, [triangle.contains(triangle.center())]]
 
     out, team = np.zeros(2), threads.ThreadTeam(2)
     shared = team.share([bind(fill, out, 1.0, at, at + 1) for at in (0, 1)])

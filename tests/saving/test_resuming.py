@@ -68,7 +68,7 @@ def test_resuming_is_bit_identical(agent, alternate, tmp_path):
 @pytest.mark.parametrize("agent", ["lrl-oftrl", "lrl-oftrl:eta=theory", "ogda", "uniform"])
 @pytest.mark.parametrize("name", NAMED_GAMES)
 def test_built_in_games_resume_bit_identically(name, agent, tmp_path):
-    compiled = game(name)
+    compiled = game(name.replace("holdem", "holdem(board=KsQd7h7c3s,pot=10,stack=1)"))
     loaded = assert_resumes(partial(lrl.Run, compiled, agent), tmp_path, longest=20)
     assert (loaded.game.name, loaded.game.player_names) == (compiled.name, compiled.player_names)
 

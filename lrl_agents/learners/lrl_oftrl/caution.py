@@ -47,10 +47,8 @@ class Caution(NamedTuple):
         Then they hardly move, or a penalty that play has left still dwarfs them.
         """
         size = x @ abs(self.last)
-        converging = (_DWARFS * (x @ abs(self.move)) >= size) & (
-            abs(self.last).max() < _PENALTY * size
-        )
-        keeps = (_DWARFS * size >= 1) | converging
+        moving = _DWARFS * (x @ abs(self.move)) >= size
+        keeps = (_DWARFS * size >= 1) | (moving & (abs(self.last).max() < _PENALTY * size))
         return Caution(*(each * keeps for each in self))
 
     def after(self, rounds: Value, x: Value, gains: Value) -> "Caution":
