@@ -20,7 +20,7 @@ from lrl_agents.games.poker.cards import range_weights
 
 _OPEN = "22+,A2s+,K8s+,Q9s+,J9s+,T8s+,97s+,86s+,76s,65s,A9o+,KTo+,QTo+,JTo"
 _CALL = "JJ-22,AQs-A2s,K2s+,Q5s+,J7s+,T7s+,96s+,85s+,75s+,64s+,54s,AQo-A2o,K9o+,Q9o+,J9o+,T9o:0.5"
-# The solver's constants were chosen on the first of these and on subgames 2 and 3.
+# The solver's constants were chosen on the first of these and on the three subgames.
 RIVERS = {
     "every hand": ("4s8hTc9h2s", 500, None, None),
     "paired board": ("JdJc5h2s9d", 1400, _CALL, _OPEN),

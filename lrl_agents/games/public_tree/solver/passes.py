@@ -16,7 +16,7 @@ from lrl_agents._runtime.lanes import (
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.public_tree.solver.layout import Nodes
 
-_DECAY, _NEGATIVE_DISCOUNT, _AVERAGE_POWER = 0.3, 0.5, 4.0
+_DECAY, _NEGATIVE_DISCOUNT, _AVERAGE_POWER = 0.25, 0.5, 4.0
 # Payoffs are scaled, and tiny numbers dropped, so that in single precision no square overflows
 # and none turns subnormal, which is slow.
 LARGEST_PAYOFF, _LEAST_REGRET, _LEAST_REACH = 2.0**43, 1e-15, 1e-18
