@@ -61,7 +61,7 @@ def main() -> None:
         "large-turn": lambda: poker.turns(arguments.postflop_solver, arguments.endgames, True),
         "steps": solving.step_solvers,
         "loading": lambda: _loading(peers),
-        "built": lambda: openspiel_games.built(peers),
+        "built": openspiel_games.built,
         "walks": openspiel_games.walks,
         "dice": openspiel_games.two_dice,
         "startup": startup.main,

@@ -5,12 +5,10 @@ import os
 import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import lrl_agents as lrl
-from benchmarks.common import LEDUC3, best_of, duration, peak_bytes, report, seconds
-from benchmarks.peers.environments import Peers
+from benchmarks.common import LEDUC3, duration, peak_bytes, report, seconds
 from lrl_agents.interop.openspiel.names import openspiel_game
 from lrl_agents.interop.openspiel.reader import walked_game
 
@@ -50,20 +48,10 @@ def _in_new_process(job: str, game: str) -> dict[str, float]:
         return json.loads(subprocess.check_output(command, env=os.environ | cache))
 
 
-def _first_rounds(game: lrl.Game, agent: str) -> None:
-    run = lrl.train(game, agent, 300, threads=1)
-    _ = run.history, run.summary()
-
-
-def built(peers: Peers) -> None:
+def built() -> None:
     for game in ("liars_dice", LEDUC3):
         ours, walk = (_in_new_process(job, game)["s"] for job in ("build", "walk 1"))
         report(f"{game}: load", f"{duration(ours)}; walked {duration(walk)}", walk / ours, 20)
-    dice, peer = lrl.load_game("liars_dice"), peers.figures("noregret", "liars_dice").get("round")
-    for agent, target in (("cfr+", 25), ("lrl-oftrl", 10)):
-        ours = best_of(6, partial(_first_rounds, dice, agent)) / 300
-        figure = f"{duration(ours)}; " + (f"noregret {duration(peer)}" if peer else "no peer")
-        report(f"liars_dice: {agent}, first 300 rounds", figure, peer and peer / ours, target)
 
 
 def walks() -> None:

@@ -10,7 +10,7 @@ import pytest
 import lrl_agents as lrl
 from lrl_agents.cli.app import app
 from lrl_agents.games.catalog import NAMED_GAMES
-from lrl_agents.play.seats import AGENT_NAMES
+from lrl_agents.learners.registry import BUILT_IN, OTHER_AGENTS
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,7 +58,7 @@ def test_the_reference_names_everything_public():
         (ROOT / "docs" / name).read_text("utf-8") for name in ("reference.md", "agents.md")
     )
     commands = [f"lrl {command.callback.__name__}" for command in app.registered_commands]
-    names = [*lrl.__all__, *AGENT_NAMES, *NAMED_GAMES, *commands]
+    names = [*lrl.__all__, *BUILT_IN, *OTHER_AGENTS, *NAMED_GAMES, *commands]
     assert [name for name in names if f"`{name}" not in text] == []
 
 

@@ -147,7 +147,7 @@ class Leaves:
         for other, tree in enumerate(self._trees):
             if other != player:
                 mass = tree.interior() * rng.uniform(0.5, 1, tree.dimension)
-                strategy = tree.to_sequence_form(tree.to_behavior(mass))
+                strategy = tree.sequence_form(tree.normalize(mass))
                 reach *= strategy[tree.declared_order][self._sequences[:, other]]
         return reach
 

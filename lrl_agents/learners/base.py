@@ -105,7 +105,7 @@ class BoundLearner(ABC):
 
     def behavior(self) -> Floats:
         """On a treeplex, the current action probabilities, also at infosets it now avoids."""
-        return treeplex_for("A policy", self.strategy_set).to_behavior(self.strategy)
+        return treeplex_for("A policy", self.strategy_set).normalize(self.strategy)
 
     def report(self) -> dict[str, Any]:
         """What a reader of the results should know about this learner. A `note` is printed."""

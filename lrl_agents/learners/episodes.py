@@ -141,7 +141,7 @@ class EpisodeLearner:
 
         self._start = start
         self._utility, self._current, self.played = (np.zeros(size) for _ in range(3))
-        self._first = learner.next_strategy() if start is None else tree.to_sequence_form(start)
+        self._first = learner.next_strategy() if start is None else tree.sequence_form(start)
         self._average = self._first.copy()
         self._start_share, self._uniform_share, self._newest_share = np.zeros((3, 1))
         self._weight = 0.0
@@ -232,4 +232,4 @@ class EpisodeLearner:
         parents = tree.declared_order[np.concatenate(([0], np.repeat(tree.parents, tree.widths)))]
         reached = tree.from_declared(strategy[parents]) > 0
         elsewhere = self.learner.behavior() if self._start is None else self._start
-        return np.where(reached, tree.to_behavior(strategy), elsewhere)
+        return np.where(reached, tree.normalize(strategy), elsewhere)

@@ -32,7 +32,7 @@ class FixedBehavior(FixedStrategy):
     """Plays the same action probabilities for ever."""
 
     def __init__(self, treeplex: Treeplex, behavior: Floats) -> None:
-        super().__init__(treeplex, treeplex.to_sequence_form(behavior))
+        super().__init__(treeplex, treeplex.sequence_form(behavior))
         self._behavior = self.state.keep("behavior", np.array(behavior), treeplex.declared_order)
         self.rebuild = partial(FixedBehavior, treeplex, self._behavior)
 

@@ -31,7 +31,7 @@ def _strategy(game: Game, item: Any, player: int) -> Any:
     if not is_policy(item) or player >= game.num_players:
         return item
     compiled = finite(game, "A policy")
-    return compiled.treeplexes[player].to_sequence_form(behavior_of(compiled, item, player))
+    return compiled.treeplexes[player].sequence_form(behavior_of(compiled, item, player))
 
 
 def evaluate(game: GameLike, policy: Any) -> Evaluation:

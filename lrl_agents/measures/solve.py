@@ -192,7 +192,7 @@ class _Problem:
 
     def _cleaned(self, strategies: Sequence[Floats]) -> list[Floats]:
         pairs = zip(self._trees, strategies, strict=True)
-        return [tree.to_sequence_form(tree.to_behavior(np.maximum(x, 0.0))) for tree, x in pairs]
+        return [tree.sequence_form(tree.normalize(np.maximum(x, 0.0))) for tree, x in pairs]
 
     def _programs(self) -> Iterator[list[Floats]]:
         trees = self._trees

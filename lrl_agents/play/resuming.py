@@ -29,7 +29,7 @@ def _build(game: Game, player: int, name: str, settings: Facts) -> BoundLearner:
         return FixedStrategy(strategy_set, strategy_set.center())
     if name == FIXED_POLICY:
         tree = treeplex_for("A policy", strategy_set)
-        return FixedBehavior(tree, tree.uniform_behavior())
+        return FixedBehavior(tree, tree.uniform())
     if name not in LEARNERS:  # A save is never trusted to say what to import.
         raise InputError(
             f"Unknown agent {name!r}. If it is your own, register it first: "

@@ -36,7 +36,7 @@ def _record(run: Results, engine: Engine) -> OnDemand:
     def average_behaviors() -> Floats:
         profile = engine.result("average")
         for tree, own in zip(finite(game, "A policy").treeplexes, game.split(profile), strict=True):
-            own[:] = tree.to_behavior(own)
+            own[:] = tree.normalize(own)
         return profile[game.declared_order]
 
     strategies = policies = {name: partial(declared, name) for name in ("average", "current")}

@@ -134,10 +134,6 @@ class Treeplex(TreePasses):
         _, counts, widths, _ = self.groups.table.T
         return np.repeat(1 / widths, counts * widths)
 
-    uniform_behavior = uniform
-    to_behavior = TreePasses.normalize
-    to_sequence_form = TreePasses.sequence_form
-
     @cached_property
     def _center(self) -> Floats:
         return self.sequence_form(self.uniform())

@@ -17,7 +17,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 @pytest.mark.parametrize("name", [name for name in EXPECTED if EXPECTED[name]["perfect_recall"]])
 def test_uniform_play_has_the_expected_values(name):
     game = lrl.load_game(FOLDER / name)
-    uniform = lrl.TreeplexPolicy(game, [tree.uniform_behavior() for tree in game.treeplexes])
+    uniform = lrl.TreeplexPolicy(game, [tree.uniform() for tree in game.treeplexes])
     result = lrl.evaluate(game, uniform)
     assert result.values == pytest.approx(EXPECTED[name]["uniform_values"], rel=1e-12)
     assert result.gains.max() == pytest.approx(EXPECTED[name]["uniform_max_gain"], rel=1e-12)

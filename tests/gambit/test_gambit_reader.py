@@ -19,7 +19,7 @@ EFG = 'EFG 2 R "" { "A" "B" }\n'
 
 
 def uniform(game):
-    return lrl.TreeplexPolicy(game, [tree.uniform_behavior() for tree in game.treeplexes])
+    return lrl.TreeplexPolicy(game, [tree.uniform() for tree in game.treeplexes])
 
 
 def names(game):

@@ -170,7 +170,7 @@ def test_added_recall_gives_a_playable_policy_that_no_table_can_hold():
     )
     rng = np.random.default_rng(0)
     policy = lrl.TreeplexPolicy(
-        compiled, [t.to_behavior(rng.random(t.dimension)) for t in compiled.treeplexes]
+        compiled, [t.normalize(rng.random(t.dimension)) for t in compiled.treeplexes]
     )
     values = expected_game_score.policy_value(policy.game.new_initial_state(), [policy] * 2)
     assert values == pytest.approx(lrl.evaluate(compiled, policy).values)

@@ -30,9 +30,9 @@ def test_cfr_variants_follow_their_definitions(agent, alpha, negative, optimisti
     tree = random_treeplex(rng)
     learner = lrl.make_learner(agent, tree)
     assert learner.average_power == power
-    behavior, regret = tree.uniform_behavior(), np.zeros(tree.dimension)
+    behavior, regret = tree.uniform(), np.zeros(tree.dimension)
     for t in range(1, 20):
-        assert learner.next_strategy() == pytest.approx(tree.to_sequence_form(behavior))
+        assert learner.next_strategy() == pytest.approx(tree.sequence_form(behavior))
         values = rng.normal(size=tree.dimension)
         learner.observe_utility(values)
         predicted = values.copy()

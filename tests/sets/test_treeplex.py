@@ -28,14 +28,14 @@ def test_behavior_and_sequence_form_convert_both_ways(rng):
     behavior = np.ones(tree.dimension)
     for infoset, width in enumerate(tree.widths):
         behavior[tree.sequences(infoset)] = rng.dirichlet(np.ones(width))
-    strategy = tree.to_sequence_form(behavior)
+    strategy = tree.sequence_form(behavior)
     assert tree.constraints() @ strategy == pytest.approx(np.eye(1, tree.num_infosets + 1)[0])
-    assert tree.to_behavior(strategy) == pytest.approx(behavior)
+    assert tree.normalize(strategy) == pytest.approx(behavior)
 
 
 def test_an_unreached_infoset_is_uniform():
     tree = lrl.Treeplex([0, 1], [2, 3])
-    behavior = tree.to_behavior(tree.from_declared([1, 0, 1, 0, 0, 0]))
+    behavior = tree.normalize(tree.from_declared([1, 0, 1, 0, 0, 0]))
     assert behavior[tree.sequences(1)] == pytest.approx([1 / 3] * 3)
 
 

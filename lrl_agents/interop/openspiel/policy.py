@@ -52,12 +52,12 @@ class TreeplexPolicy(openspiel_policy.Policy):
     def from_strategies(cls, game: FiniteGame, strategies: Sequence[Floats]) -> "TreeplexPolicy":
         """The policy of sequence-form strategies; uniform at infosets that they never reach."""
         pairs = zip(game.treeplexes, strategies, strict=True)
-        return cls(game, [tree.to_behavior(strategy) for tree, strategy in pairs])
+        return cls(game, [tree.normalize(strategy) for tree, strategy in pairs])
 
     @classmethod
     def of_player(cls, game: FiniteGame, player: int, behavior: Floats) -> "TreeplexPolicy":
         """A policy that answers for `player` and refuses to answer for anyone else."""
-        behaviors = [tree.uniform_behavior() for tree in game.treeplexes]
+        behaviors = [tree.uniform() for tree in game.treeplexes]
         policy = cls(game, [*behaviors[:player], behavior, *behaviors[player + 1 :]])
         policy.player_ids = [player]
         return policy
@@ -93,7 +93,7 @@ class TreeplexPolicy(openspiel_policy.Policy):
     def profile(self) -> Floats:
         """All the players' strategies in sequence form, end to end."""
         trees = enumerate(self.compiled.treeplexes)
-        return np.concatenate([tree.to_sequence_form(self.behavior(i)) for i, tree in trees])
+        return np.concatenate([tree.sequence_form(self.behavior(i)) for i, tree in trees])
 
     def _probabilities(self, player: int, infoset: int) -> list[float]:
         return self.behaviors[player][self.compiled.treeplexes[player].sequences(infoset)].tolist()
