@@ -52,7 +52,6 @@ def main() -> None:
         "rounds": lambda: rounds.beside_peers(peers),
         "first-rounds": lambda: rounds.first_rounds(peers),
         "agents": rounds.every_agent,
-        "threads": rounds.threads,
         "cores": cores.main,
         "batch": batch.main,
         "solving": lambda: solving.beside_peers(peers),

@@ -1,4 +1,4 @@
-"""The time for a round: beside the peers, for every agent, with threads, and as games grow."""
+"""The time for a round: beside the peers, for every agent, and as games grow."""
 
 import math
 from functools import cache, partial
@@ -98,19 +98,6 @@ def every_agent() -> None:
         report(
             " vs ".join(dict.fromkeys(lrl.Run(load("matrix_rps"), agents).agents)), ", ".join(times)
         )
-
-
-def threads() -> None:
-    for agent in TARGETS:
-        for game, target in ((LEDUC3, 1.5), ("liars_dice", None), ("leduc_poker", None)):
-            rounds = ROUNDS[game]
-            one, two = (round_seconds(game, agent, rounds, threads=count) for count in (1, 2))
-            report(
-                f"{game}: {agent}, two threads",
-                f"{duration(two)}; one {duration(one)}",
-                one / two,
-                target,
-            )
 
 
 def growth() -> None:
