@@ -47,8 +47,9 @@ def _reach(game: str, agent: str, gap: float) -> float:
 
 def beside_peers(peers: Peers) -> None:
     for game in ("leduc_poker", "liars_dice"):
-        run = lrl.train(load(game), "cfr+", 10)
-        ours = seconds_each(looped(lambda run=run: run.nash_conv))
+        # A run remembers its own NashConv, so this measures its strategies afresh.
+        average = lrl.train(load(game), "cfr+", 10).average_strategies()
+        ours = seconds_each(looped(partial(lrl.evaluate, load(game), average)))
         _beside(peers, game, "nash_conv", f"{game}: NashConv", ours, 5)
     for (game, gap), target in zip(ACCURACIES, (30, 12, 100), strict=True):
         ours, agent = min(

@@ -128,6 +128,32 @@ def test_range_notation(text, count, example):
     assert hands[example] == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "22+",
+        "AA+",
+        "99-66",
+        "66-99",
+        "KQ",
+        "QK",
+        "T9s+",
+        "K2o+",
+        "A5+",
+        "JTs-76s",
+        "53-J9",
+        "AsKh",
+        "2c2d",
+    ],
+)
+def test_ranges_hold_the_hands_that_pokerkit_lists(text):
+    from pokerkit import parse_range
+
+    ours = [hand_name(hand) for hand in np.flatnonzero(range_weights("", text))]
+    theirs = {frozenset(map(repr, hand)) for hand in parse_range(text)}
+    assert {frozenset((name[:2], name[2:])) for name in ours} == theirs
+
+
 def test_a_game_string_keeps_a_range_whole():
     game = lrl.load_game(RIVER)
     same = lrl.holdem("Ks Qd 7h 7c 3s", 100, 300, "50%,100%", 1, "99 AK JTs:.5", "KQ A2s-A5s 88+")
@@ -147,7 +173,10 @@ def test_a_game_string_keeps_a_range_whole():
         ({"range1": "KsKh,AA:0"}, "range1 is empty"),
         ({"range0": "AsAh", "range1": "AsJs"}, "block each other"),
         *[({"range0": each}, "Write hands") for each in ("AAs", "AsAs", "As", "AsKh2d", "A", "??")],
-        *[({"range0": each}, "Write hands") for each in ("AK:50", "AK:nan", "AK:", "Z5s-Z2s")],
+        *[
+            ({"range0": each}, "Write hands")
+            for each in ("AK:50", "AK:nan", "AK:", "Z5s-Z2s", "A5-K2", "AA-A2")
+        ],
         ({"range0": -np.ones(1326)}, "negative"),
         ({"pot": 0}, "pot must be"),
         ({"pot": 50_000}, "needs a stack"),

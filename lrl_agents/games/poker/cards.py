@@ -17,7 +17,9 @@ CARDS = [rank + suit for rank in RANKS for suit in SUITS]
 HANDS = frozen(np.column_stack(np.triu_indices(len(CARDS), 1)))
 """The lower and the higher card of each hand."""
 
-_KICKERS = re.compile(r"(.)(.)([so]?)-\1(.)\3")
+_CLASSES = re.compile(
+    rf"(?P<first>[{RANKS}]{{2}})(?P<suits>[so]?)((?P<plus>\+)|-(?P<last>[{RANKS}]{{2}})(?P=suits))?"
+)
 _WRITTEN = str.maketrans("tjqkaSHDCO♠♥♦♣", "TJQKAshdcoshdc")
 
 
@@ -52,15 +54,23 @@ def strengths(board: list[int], hands: Ints) -> Ints:
     return strength
 
 
-def _hands_of(term: str) -> list[int]:
-    from pokerkit import parse_range
-
-    if (kickers := _KICKERS.fullmatch(term)) and kickers[1] not in (kickers[2], kickers[4]):
-        top, first, kind, last = kickers.groups()  # PokerKit lacks the form A5s-A2s.
-        low, high = sorted(map(RANKS.index, (first, last)))
-        term = ",".join(top + rank + kind for rank in RANKS[low : high + 1] if rank != top)
-    pairs = [sorted(CARDS.index(repr(card)) for card in hand) for hand in parse_range(term)]
-    return [low * (101 - low) // 2 + high - 1 for low, high in pairs]
+def _hands_of(term: str) -> Ints:
+    """One hand, a class such as AKs, a class and those above it, or the classes between two."""
+    low, high = HANDS.T
+    if not (found := _CLASSES.fullmatch(term)):
+        first, second = sorted(map(CARDS.index, (term[:2], term[2:])))
+        return np.flatnonzero((low == first) & (high == second))
+    kicker, top = sorted(map(RANKS.index, found["first"]))
+    last_kicker, last_top = sorted(map(RANKS.index, found["last"] or found["first"]))
+    if found["plus"]:
+        last_kicker, last_top = (len(RANKS) - 1,) * 2 if kicker == top else (top - 1, top)
+    least, most = sorted((kicker, last_kicker))
+    if last_top - last_kicker == top - kicker:  # Both cards climb, as in 99-66 and T9s-65s.
+        fits = high // 4 - low // 4 == top - kicker
+    else:
+        fits = (high // 4 == top) & (top == last_top > most)
+    suits = {"": True, "s": low % 4 == high % 4, "o": low % 4 != high % 4}[found["suits"]]
+    return np.flatnonzero(fits & suits & (least <= low // 4) & (low // 4 <= most))
 
 
 def _parse_range(name: str, text: str) -> Floats:
@@ -69,7 +79,7 @@ def _parse_range(name: str, text: str) -> Floats:
         (term, colon, share), hands, weight = item.partition(":"), [], 1.0
         with suppress(ValueError):
             weight = float(share) if colon else weight
-            hands = _hands_of(_usual(term))
+            hands = _hands_of(_usual(term)).tolist()
         if not (hands and 0 <= weight <= 1):
             raise InputError(
                 f"{name} has {item!r}. Write hands as in QQ+, 99-66, AK, ATs+, A5s-A2s, KQo or "
