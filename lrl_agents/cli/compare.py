@@ -84,12 +84,14 @@ def compare(
         except KeyboardInterrupt as interrupt:
             status = status_after(interrupt)
             tell("Interrupted. The results cover the rounds that each agent reached.")
-        if json:
-            print_json({"game": compiled.name, "runs": comparison.rows()})
-        else:
-            _print(comparison)
-        if folder:
-            comparison.write(folder)
-            tell(f"Wrote the history and plots to {out}.")
+        try:
+            if json:
+                print_json({"game": compiled.name, "runs": comparison.rows()})
+            else:
+                _print(comparison)
+        finally:  # A closed pipe must not cost the files.
+            if folder:
+                comparison.write(folder)
+                tell(f"Wrote the history and plots to {out}.")
     if status:
         raise typer.Exit(status)

@@ -66,14 +66,16 @@ def match(
         except KeyboardInterrupt as interrupt:
             status = status_after(interrupt)
             tell(f"Interrupted with {len(result.learning):,} of {seatings:,} seatings finished.")
-        if json:
-            print_json(result.summary())
-        else:
-            _print(result)
-            if alternate:
-                say(_ALTERNATING)
-        if folder and result.learning:
-            result.write(folder)
-            tell(f"Wrote the table and heat map to {out}.")
+        try:
+            if json:
+                print_json(result.summary())
+            else:
+                _print(result)
+                if alternate:
+                    say(_ALTERNATING)
+        finally:  # A closed pipe must not cost the files.
+            if folder and result.learning:
+                result.write(folder)
+                tell(f"Wrote the table and heat map to {out}.")
     if status:
         raise typer.Exit(status)

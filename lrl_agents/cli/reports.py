@@ -106,8 +106,8 @@ def print_run(run: Run) -> None:
     print_notes([run])
 
 
-def print_equilibrium(game: Game, values: Any, nash_conv: float) -> None:
-    say(f"{game.name}: an equilibrium, with NashConv {formatted(nash_conv)}")
+def print_solution(game: Game, kind: str, values: Any, nash_conv: float) -> None:
+    say(f"{game.name}: {kind}, with NashConv {formatted(nash_conv)}")
     if isinstance(game, Holdem):
         share = 50 * nash_conv / game.pot
         say(f"Exploitability {formatted(nash_conv / 2)}, which is {share:.3g}% of the pot")

@@ -9,7 +9,7 @@ import typer
 from lrl_agents.cli import options
 from lrl_agents.cli.grid import Node, grid_as_json, print_grid
 from lrl_agents.cli.output import formatted, print_json, print_table, say, tell
-from lrl_agents.cli.reports import print_equilibrium, print_policy, print_run, require_listed
+from lrl_agents.cli.reports import print_policy, print_run, print_solution, require_listed
 from lrl_agents.cli.training import draw_beside
 from lrl_agents.errors import InputError
 from lrl_agents.experiments.plots.figures import png_bytes
@@ -49,7 +49,7 @@ def _print_settings(run: Run) -> None:
 
 def _print(run: Run, grid: Grid | None, current: bool, everything: bool) -> None:
     if set(run.agents) == {SOLUTION_LABEL}:
-        print_equilibrium(run.game, run.values, run.nash_conv)
+        print_solution(run.game, "a saved solution", run.values, run.nash_conv)
         say()
     else:
         print_run(run)

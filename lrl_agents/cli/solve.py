@@ -7,7 +7,7 @@ import typer
 from lrl_agents.cli import options
 from lrl_agents.cli.grid import print_grid
 from lrl_agents.cli.output import print_json, say, sigterm_interrupts, status_after, tell
-from lrl_agents.cli.reports import print_equilibrium, print_policy, require_listed
+from lrl_agents.cli.reports import print_policy, print_solution, require_listed
 from lrl_agents.games.poker.grid import strategy_grid
 from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.interop.loading import load_game
@@ -31,7 +31,8 @@ def _print(solution: Solution, everything: bool, json: bool) -> None:
         table = policy.table() if is_listed_unasked(game) else None
         print_json({"game": game.name, **results, "policy": table})
         return
-    print_equilibrium(game, solution.values, solution.nash_conv)
+    kind = "an approximate equilibrium" if solution.rounds else "an equilibrium"
+    print_solution(game, kind, solution.values, solution.nash_conv)
     say()
     if isinstance(game, Holdem):
         print_grid(strategy_grid(policy), everything)

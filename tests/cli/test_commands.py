@@ -131,3 +131,18 @@ def test_ctrl_c_during_an_import_gets_one_line(as_module, module, tmp_path):
     )
     assert (result.returncode, result.stderr.splitlines()[-1:]) == (130, ["Interrupted."])
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(("command", "file"), [("compare", "history.csv"), ("match", "match.csv")])
+def test_a_closed_pipe_does_not_cost_the_files(command, file, tmp_path):
+    arguments = [command, "kuhn_poker", "--rounds", "5", "--agent", "cfr", "--out", tmp_path]
+    with subprocess.Popen(
+        [sys.executable, "-um", "lrl_agents", *arguments], stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+    assert (tmp_path / file).exists()
+
+
+def test_solve_says_when_its_answer_is_approximate(cli):
+    assert "an equilibrium" in cli("solve", "kuhn_poker").out
+    assert "an approximate equilibrium" in cli("solve", "leduc(ranks=9)", "--until", 0.01).out

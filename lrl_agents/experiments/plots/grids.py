@@ -24,7 +24,7 @@ def plot_grid(grid: Grid, axes: Any = None) -> "Figure":
         style = {"align": "edge", "color": color, "label": f"{action} ({share:.1%})"}
         axes.bar(left, heights, width, SIDE - 1 - rows, linewidth=0, **style)
     for row, column in itertools.product(range(SIDE), repeat=2):
-        color = "white" if grid.fullness[row, column] > 0.7 else "0.35"
+        color = "white" if grid.fullness[row, column] > 0.92 else "0.2"
         axes.text(column + 0.07, SIDE - row - 0.08, cell_name(row, column), va="top", color=color)
     axes.set(xticks=range(SIDE + 1), yticks=range(SIDE + 1), xlim=(0, SIDE), ylim=(0, SIDE))
     axes.set(aspect="equal", facecolor="0.94", title=plot_text(grid.title, 80))
