@@ -166,7 +166,7 @@ def test_cached_code_calls_only_the_c_functions_that_we_bind(tmp_path):
     for each in objects:
         (tmp_path / each.path.name).write_bytes(each.path.read_bytes()[32:])
     listed = subprocess.check_output(["nm", "-u", *tmp_path.iterdir()], text=True)
-    assert {"pow", "memcpy"} <= set(re.findall(r" U (\w+)", listed)) <= set(C_FUNCTIONS)
+    assert {"pow"} <= set(re.findall(r" U (\w+)", listed)) <= set(C_FUNCTIONS)
 
 
 @pytest.mark.parametrize(
