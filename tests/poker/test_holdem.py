@@ -137,7 +137,7 @@ def test_range_notation(text, count, example):
         "66-99",
         "KQ",
         "QK",
-        "T9s+",
+        "T8s+",
         "K2o+",
         "A5+",
         "JTs-76s",
@@ -152,6 +152,14 @@ def test_ranges_hold_the_hands_that_pokerkit_lists(text):
     ours = [hand_name(hand) for hand in np.flatnonzero(range_weights("", text))]
     theirs = {frozenset(map(repr, hand)) for hand in parse_range(text)}
     assert {frozenset((name[:2], name[2:])) for name in ours} == theirs
+
+
+@pytest.mark.parametrize(
+    ("text", "listed"),
+    [("T9s+", "T9s,JTs,QJs,KQs,AKs"), ("QJo+", "QJo,KQo,AKo"), ("AK+", "AK"), ("32+", "32-AK")],
+)
+def test_connectors_climb_to_the_ace(text, listed):
+    assert hands_of(text) == hands_of(listed)
 
 
 def test_a_game_string_keeps_a_range_whole():

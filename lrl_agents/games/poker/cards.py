@@ -62,8 +62,9 @@ def _hands_of(term: str) -> Ints:
         return np.flatnonzero((low == first) & (high == second))
     kicker, top = sorted(map(RANKS.index, found["first"]))
     last_kicker, last_top = sorted(map(RANKS.index, found["last"] or found["first"]))
-    if found["plus"]:
-        last_kicker, last_top = (len(RANKS) - 1,) * 2 if kicker == top else (top - 1, top)
+    if found["plus"]:  # Pairs and connectors climb to the ace. Otherwise only the kicker does.
+        last_top = len(RANKS) - 1 if top - kicker <= 1 else top
+        last_kicker = last_top - (kicker < top)
     least, most = sorted((kicker, last_kicker))
     if last_top - last_kicker == top - kicker:  # Both cards climb, as in 99-66 and T9s-65s.
         fits = high // 4 - low // 4 == top - kicker
