@@ -120,6 +120,13 @@ def test_tracked_results_gain_an_axis_too():
     assert (batch.ce_gap[1], batch.path_length) == (run.ce_gap, None)
 
 
+def test_one_tracked_measure_needs_no_list():
+    payoffs = random_games(2, 3, games=2)
+    batch = lrl.train_batch(payoffs, "cfr", 9, track="swap_regret")
+    run = lrl.train(lrl.normal_form_game(payoffs[1]), "cfr", 9, track="swap_regret")
+    assert np.array_equal(batch.swap_regret[1], run.swap_regret)
+
+
 def test_a_failure_names_its_game_and_its_cause():
     payoffs = random_games(3, 4)
     payoffs[17] *= 1000

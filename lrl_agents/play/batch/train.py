@@ -92,6 +92,7 @@ def train_batch(
 ) -> Batch:
     """`train(normal_form_game(payoffs[g]), agents, rounds)` for each game `g`, but far sooner."""
     array, rounds = _checked(payoffs), whole_number("rounds", rounds, 1)
+    track = [track] if isinstance(track, str) else list(track or ())
 
     def new_run(game: int) -> Run:
         one = normal_form_game(array[game], name=f"game {game}")
@@ -108,7 +109,7 @@ def train_batch(
     # That leaves also the games that failed in lanes. Alone, their errors name the cause.
     for game in np.flatnonzero(left).tolist():
         try:
-            results = results_of_run(new_run(game).advance(rounds), list(track or ()))
+            results = results_of_run(new_run(game).advance(rounds), track)
         except Exception as error:
             error.add_note(f"This was game {game} of the batch.")
             raise
