@@ -1,7 +1,9 @@
 """The built-in games that are not OpenSpiel's, by game string and by recipe."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from lrl_agents._support.specs import Spec, parse_settings
@@ -41,8 +43,11 @@ def is_named_game(text: str) -> bool:
     return text.partition("(")[0].strip() in NAMED_GAMES
 
 
-def named_game(text: str) -> Game:
-    """Build `name` or `name(key=value,...)`. As in OpenSpiel, `;` separates a list's items."""
+def named_game(text: str, base: Path = Path()) -> Game:
+    """Build `name` or `name(key=value,...)`. As in OpenSpiel, `;` separates a list's items.
+
+    A relative `file` starts at `base`.
+    """
     name, bracket, rest = (part.strip() for part in text.partition("("))
     if bracket and not rest.endswith(")"):
         raise InputError(f"The brackets in the game string {text!r} do not match.")
@@ -53,6 +58,8 @@ def named_game(text: str) -> Game:
             f"In a game string, write a list as 1;2;3. This one has brackets: {text!r}."
         )
     spec.check_keys(inspect.signature(NAMED_GAMES[name]).parameters.keys() - {"name"})
+    if "file" in texts:
+        texts["file"] = str(base / os.path.expanduser(texts["file"]))
     arguments = {
         key: value.split(";") if isinstance(value, str) and ";" in value else value
         for key, value in spec.values().items()

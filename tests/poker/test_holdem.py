@@ -309,3 +309,15 @@ def test_the_commands_solve_and_show(tmp_path, capsys):
     assert (tmp_path / "grid.png").read_bytes().startswith(b"\x89PNG")
     shown = json.loads(lrl_command("show", tmp_path, "--node", "check", "--json"))
     assert shown["grid"]["frequencies"] == pytest.approx(grid.frequencies)
+
+
+def test_a_sweep_finds_an_endgame_beside_its_own_file(tmp_path, monkeypatch):
+    (tmp_path / "study").mkdir()
+    for folder, pot in ((tmp_path, 9000), (tmp_path / "study", 5000)):
+        text = f"-round 4 -board KsQd7h7c3s -pot {pot} -reach {'1 ' * 2652}"
+        (folder / "spot.txt").write_text(text)
+    grid = tmp_path / "study" / "grid.toml"
+    grid.write_text('games = ["holdem(file=spot.txt)"]\nagents = ["uniform"]\nrounds = 1\n')
+    monkeypatch.chdir(tmp_path)
+    (row,) = lrl.sweep(grid, workers=1).rows
+    assert row["nash_conv"] == pytest.approx(uniform(lrl.holdem("KsQd7h7c3s", 5000)).nash_conv)

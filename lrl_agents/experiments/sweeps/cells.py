@@ -14,6 +14,7 @@ from lrl_agents._support.text import jsonable
 from lrl_agents.errors import InputError, LrlError, cause_of
 from lrl_agents.experiments.sweeps.grid import SEED, Grid, Lineup, has_seed
 from lrl_agents.experiments.sweeps.own_learners import OwnLearner
+from lrl_agents.games.catalog import is_named_game, named_game
 from lrl_agents.interop.loading import load_game, names_a_file
 from lrl_agents.interop.openspiel.names import is_fixed_by_name, openspiel_game
 from lrl_agents.interop.openspiel.size import TooLargeError
@@ -73,6 +74,8 @@ def _portable_game(grid: Grid, game: Any) -> tuple[str, str | PackedGame]:
     load = partial(load_game, add_recall=grid.add_recall, max_nodes=grid.max_nodes)
     if names_a_file(game):
         return str(game), pack_game(load(grid.base / Path(game).expanduser()))
+    if isinstance(game, str) and is_named_game(game):
+        return game, pack_game(named_game(game, grid.base))
     try:
         compiled = load(game, max_nodes=1) if isinstance(game, str) else load(game)
     except TooLargeError:
