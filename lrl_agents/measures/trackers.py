@@ -1,7 +1,7 @@
 """Sums that only some runs keep: swap regret, the joint distribution, and path length."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -195,6 +195,8 @@ def make_trackers(
     game: Game, track: Collection[str] | None, alternate: bool, late_power: int
 ) -> dict[str, Tracker]:
     """The trackers named in `track`, and those that add little to the cost of a round."""
+    if not isinstance(track, Iterable | None):
+        raise InputError(f"track takes a list of names from {', '.join(TRACKABLE)}; not {track!r}.")
     asked = {track} if isinstance(track, str) else set(track or ())
     for name in asked - set(TRACKABLE):
         raise unknown_name("measure to track", name, TRACKABLE)

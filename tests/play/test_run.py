@@ -247,3 +247,8 @@ def test_a_run_that_cannot_resume_keeps_its_averaging(spec, tmp_path):
         run.nash_conv,
         list(run.average_powers),
     )
+
+
+def test_track_takes_names():
+    with pytest.raises(lrl.InputError, match="list of names"):
+        lrl.Run("kuhn_poker", track=True)

@@ -190,6 +190,7 @@ def test_a_game_string_keeps_a_range_whole():
         ({"pot": 50_000}, "needs a stack"),
         ({"stack": 0}, "stack must be"),
         ({"bets": [0.5, -1]}, "bets must be"),
+        ({"bets": [33, 75]}, "write 75% or 0.75"),
         ({"raises": "2x"}, "raises must be"),
         ({"bets": 1e-4, "raises": 1e-4}, "too large"),
         ({"file": "spot.txt"}, "its own board"),

@@ -33,6 +33,7 @@ _CHIPS = 1e-6, 1e15
 _UNSEEN_CARDS = 44
 # Blocked pairs are subtracted from all pairs, which loses digits where few others are left.
 _LEAST_UNBLOCKED = 1e-6
+_MOST_POTS = 20  # A larger size is a percentage that lacks its sign.
 
 
 def _sizes(name: str, sizes: Sizes) -> list[float]:
@@ -46,6 +47,11 @@ def _sizes(name: str, sizes: Sizes) -> list[float]:
                 with suppress(ValueError):
                     word = float(word[:-1]) / 100 if word.endswith("%") else float(word)
             shares.add(positive(f"Each of {name}", word, "allin"))
+    if (largest := max(shares, default=0)) >= _MOST_POTS:
+        raise InputError(
+            f"{name} has {largest:g} times the pot, and sizes must be below {_MOST_POTS}. "
+            f"For a percentage, write {largest:g}% or {largest / 100:g}."
+        )
     return sorted(shares)
 
 
