@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrl_agents._runtime.kernel import ENTRY_POINT, Handle, call, kernel
 from lrl_agents._runtime.machine_code import entry_point
@@ -20,7 +21,6 @@ NOT_CONVERGED = 1
 NOT_FINITE = 2
 _PYTHON_RAISED = 3
 
-_word_at, _HEADER = ctypes.c_int64.from_address, object.__basicsize__
 _pending = threading.local()
 _unused_statuses = itertools.count(_PYTHON_RAISED + 1)
 _explanations: MutableMapping[int, Callable[[], BaseException]] = WeakValueDictionary()
@@ -67,6 +67,11 @@ def raise_status(status: int) -> NoReturn:
     raise vars(_pending).pop("error")
 
 
+def address_of(array: NDArray[Any]) -> int:
+    """NumPy's C interface puts it first. `array.ctypes` takes five times as long."""
+    return ctypes.c_int64.from_address(id(array) + object.__basicsize__).value
+
+
 def _pack(values: tuple[Any, ...], words: list[int], owners: list[Any]) -> tuple[Any, ...]:
     """Append `values` to `words`, eight bytes a field, and return their shape for the compiler."""
     shape: list[Any] = [type(values)]
@@ -75,8 +80,7 @@ def _pack(values: tuple[Any, ...], words: list[int], owners: list[Any]) -> tuple
             flags, kind = value.flags, value.dtype
             if not (flags.c_contiguous and flags.aligned and kind.isnative):
                 raise TypeError("A kernel takes only contiguous, aligned arrays in native order.")
-            # NumPy's C interface puts the address first. `value.ctypes` takes five times as long.
-            words.append(_word_at(id(value) + _HEADER).value)
+            words.append(address_of(value))
             shape.append(kind.type.__name__ + "*")
         elif isinstance(value, tuple):
             shape.append(_pack(value, words, owners))

@@ -53,10 +53,10 @@ class RuleLearner(BoundLearner):
         # A large first state is taken over, since a copy would double its memory.
         copy = True if self._set.dimension <= _SMALL_SET else None
         self._arrays = {n: np.array(leaf, copy=copy) for n, leaf in leaves(self._form).items()}
-        orders = [each for each in rule.declared_orders(self._set) if each is not None]
+        declared = reversed(rule.declared_orders(self._set))
+        orders = {each.shape: each for each in declared if each is not None}
         for name, array in self._arrays.items():
-            fitting = (each for each in orders if array.shape[:1] == each.shape)
-            self.state.keep(name, np.atleast_1d(array), next(fitting, None))
+            self.state.keep(name, array if array.ndim else array[None], orders.get(array.shape[:1]))
         self.settings = dict(rule.settings())
         self.average_with(rule.average)
         self.average_period, self.explores = rule.average_period, rule.explores

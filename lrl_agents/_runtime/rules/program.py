@@ -7,7 +7,7 @@ import numpy as np
 
 from lrl_agents._runtime.kernel import call_c, kernel
 from lrl_agents._runtime.machine_code import entry_point_of_text
-from lrl_agents._runtime.routine import Routine, bind
+from lrl_agents._runtime.routine import Routine, address_of, bind
 from lrl_agents._runtime.rules.emit import emit
 from lrl_agents._runtime.rules.graph import Shape
 from lrl_agents._runtime.rules.memory import Memory
@@ -69,7 +69,7 @@ class Program:
     def bind(self, arrays: Mapping[str, Floats], team: ThreadTeam | None = None) -> Routine:
         """A routine that reads and writes these arrays: one for each argument and result."""
         graph, working = self.graph, np.zeros(self._starts[-1] + _LINE)
-        address = working.ctypes.data
+        address = address_of(working)
         skipped = -address // 8 % _LINE
         team = team or ThreadTeam()
         words = graph.words_for(team.threads)
@@ -82,7 +82,7 @@ class Program:
                 True,
             ):
                 raise TypeError(f"{name} must be contiguous doubles of shape {self.shapes[name]}.")
-            words[word] = array.ctypes.data
+            words[word] = address_of(array)
 
         def view(word: int, length: int = 1) -> Floats:
             index = word - len(graph.words)
