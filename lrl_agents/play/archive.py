@@ -47,6 +47,9 @@ class Archive:
             return self.game.outcome(self.game.split(self.result("average")))
         return np.array(value, dtype=np.float64) if isinstance(value, list) else copy.copy(value)
 
+    def seat_settings(self) -> list[dict[str, Any]]:
+        return [seat["settings"] for seat in self.seat_facts()]
+
     def seat_facts(self) -> Sequence[Mapping[str, Any]]:
         return copy.deepcopy(self.saved.facts["agents"])
 

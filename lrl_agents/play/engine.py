@@ -18,7 +18,13 @@ from lrl_agents.play.interrupts import interrupt_deferred
 from lrl_agents.play.ledger import Ledger, late_power_of
 from lrl_agents.play.loop import Loop, Recorder
 from lrl_agents.play.marks import Marks, Row
-from lrl_agents.play.seat_facts import averaging_of, facts_of, is_resumable, keep_averaging
+from lrl_agents.play.seat_facts import (
+    averaging_of,
+    facts_of,
+    is_resumable,
+    keep_averaging,
+    settings_of,
+)
 from lrl_agents.play.seats import Seat
 from lrl_agents.play.standing import Standing, Sums
 
@@ -137,6 +143,10 @@ class Engine:
         if name == "behaviors":
             return np.concatenate([learner.behavior() for learner in self.learners])
         return copy.copy(self._present().result(name, self.lenient))
+
+    def seat_settings(self) -> list[dict[str, Any]]:
+        """Cheaper than `seat_facts`, whose reports copy each rule's state."""
+        return [settings_of(learner) for learner in self.learners]
 
     def seat_facts(self) -> Sequence[Mapping[str, Any]]:
         return [facts_of(seat) for seat in self.seats]

@@ -55,7 +55,7 @@ class Results:
     @between_rounds
     def settings(self) -> list[dict[str, Any]]:
         """Each seat's settings, as resolved."""
-        return [seat["settings"] for seat in self._source.seat_facts()]
+        return self._source.seat_settings()
 
     @property
     def titles(self) -> list[str]:
