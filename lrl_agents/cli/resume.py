@@ -6,7 +6,7 @@ from lrl_agents.cli.training import play_to
 from lrl_agents.errors import InputError
 from lrl_agents.play.run import CHECKPOINT_SECONDS, Goal, Run, default_rounds
 from lrl_agents.play.saving import load_run
-from lrl_agents.play.solving import SOLUTION_LABEL
+from lrl_agents.play.solving import is_solution
 
 
 def _goal(run: Run, rounds: int | None, until: float | None) -> Goal:
@@ -34,7 +34,7 @@ def resume(
     """Continue a saved run: to where it was going, or to --rounds in all."""
     options.import_learners(learner)
     run = load_run(directory, threads=threads)
-    if set(run.agents) == {SOLUTION_LABEL}:
+    if is_solution(run):
         raise InputError(f"{directory} holds a solution, which cannot go on. Run lrl solve again.")
     start = run.rounds
     play_to(run, _goal(run, rounds, until), directory, False, checkpoint_every, json)

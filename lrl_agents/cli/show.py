@@ -22,7 +22,7 @@ from lrl_agents.games.routing import Routing
 from lrl_agents.play.readable_policy import is_listed_unasked
 from lrl_agents.play.run import Run
 from lrl_agents.play.saving import load_run
-from lrl_agents.play.solving import SOLUTION_LABEL
+from lrl_agents.play.solving import is_solution
 from lrl_agents.storage.folder import open_folder
 
 Current = Annotated[
@@ -48,7 +48,7 @@ def _print_settings(run: Run) -> None:
 
 
 def _print(run: Run, grid: Grid | None, current: bool, everything: bool) -> None:
-    if set(run.agents) == {SOLUTION_LABEL}:
+    if is_solution(run):
         print_solution(run.game, "a saved solution", run.values, run.nash_conv)
         say()
     else:

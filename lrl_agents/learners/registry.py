@@ -12,7 +12,7 @@ from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.blum_mansour import bm_mwu, bm_oftrl
 from lrl_agents.learners.cfr import CFR
 from lrl_agents.learners.cmwu import ClairvoyantMWU
-from lrl_agents.learners.fixed import BestResponse, Uniform
+from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, BestResponse, Uniform
 from lrl_agents.learners.lrl_oftrl import barrier_oftrl, lrl_oftrl
 from lrl_agents.learners.ogda import OGDA
 from lrl_agents.learners.omwu import OMWU
@@ -45,7 +45,7 @@ LEARNERS: dict[str, Maker] = {
 BUILT_IN = tuple(LEARNERS)
 OTHER_AGENTS = ("nash", "saved")
 """Seats that need the game, and not only a strategy set."""
-_RESERVED = (*BUILT_IN, *OTHER_AGENTS, "fixed-policy", "fixed-strategy")
+_RESERVED = (*BUILT_IN, *OTHER_AGENTS, FIXED_POLICY, FIXED_STRATEGY)
 
 
 def _unwrapped(maker: Any) -> Any:

@@ -44,6 +44,12 @@ class Solution:
     rounds: int = 0
     """How many rounds of learning found it; 0 if the linear program did."""
 
+    @classmethod
+    def measured(cls, policy: TreeplexPolicy, rounds: int = 0) -> "Solution":
+        check = evaluate(policy.compiled, policy)
+        assert check.values is not None
+        return cls(check.values, policy, check.nash_conv, rounds)
+
     @property
     def exploitability(self) -> float:
         return self.nash_conv / 2
@@ -235,7 +241,4 @@ def solve_exactly(game: GameLike) -> Solution:
             f"No equilibrium of {compiled.name} could be confirmed in 64-bit arithmetic: its "
             "payoffs differ too much in size. Make the largest ones smaller."
         )
-    policy = TreeplexPolicy.from_strategies(compiled, strategies)
-    check = evaluate(compiled, policy)
-    assert check.values is not None
-    return Solution(check.values, policy, check.nash_conv)
+    return Solution.measured(TreeplexPolicy.from_strategies(compiled, strategies))

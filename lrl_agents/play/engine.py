@@ -21,7 +21,6 @@ from lrl_agents.play.marks import Marks, Row
 from lrl_agents.play.seat_facts import (
     averaging_of,
     facts_of,
-    is_resumable,
     keep_averaging,
     settings_of,
 )
@@ -225,7 +224,7 @@ class Engine:
     def _undo(self, rounds: int, dump: bytes, error: BaseException) -> None:
         """Go back to `dump`, from before the round that failed."""
         kept: Arrays = {}
-        if not all(map(is_resumable, self.learners)):
+        if not all(learner.resumable for learner in self.learners):
             # Python learners cannot go back, so the run ends here. A round that everyone has
             # played counts, though someone failed to learn from it.
             self.stopped_by = repr(error)

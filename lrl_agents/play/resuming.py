@@ -15,7 +15,7 @@ from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, FixedBehavio
 from lrl_agents.learners.registry import LEARNERS, make_learner, parameters, registered_name
 from lrl_agents.play.archive import Archive, stored_profile
 from lrl_agents.play.engine import Engine, just_these_trackers
-from lrl_agents.play.seat_facts import is_resumable, keep_averaging, settings_of
+from lrl_agents.play.seat_facts import keep_averaging, settings_of
 from lrl_agents.play.seats import Seat
 
 Facts = Mapping[str, Any]
@@ -77,7 +77,7 @@ def _resumed_seat(
     if not facts["resumable"]:
         raise InputError(_PYTHON_CODE)
     learner = _new_learner(game, player, facts)
-    if not is_resumable(learner):
+    if not learner.resumable:
         raise InputError(_PYTHON_CODE)
     keep_averaging(learner, facts["averaging"])
     if learner.revision != facts["revision"]:

@@ -54,7 +54,7 @@ def default_rounds(until: float | None) -> int:
     return DEFAULT_ROUNDS if until is None else MOST_ROUNDS_UNTIL
 
 
-def _checked_threads(threads: int | None) -> int | None:
+def checked_threads(threads: int | None) -> int | None:
     return None if threads is None else whole_number("threads", threads, 1)
 
 
@@ -76,7 +76,7 @@ class Run(Results):
         track: Collection[str] | None = None,
         threads: int | None = None,
     ) -> None:
-        alternate, threads = flag("alternate", alternate), _checked_threads(threads)
+        alternate, threads = flag("alternate", alternate), checked_threads(threads)
         compiled = load_game(game, threads=threads)
         seats = Seating(compiled).seats(agents)
         trackers = trackers_for(compiled, seats, track, alternate)
@@ -87,7 +87,7 @@ class Run(Results):
         self.goal: Goal | None = None
         """What the last `advance` with `out` was asked for. `lrl resume` goes on to it."""
         self._engine = source if isinstance(source, Engine) else None
-        self._threads = _checked_threads(threads)
+        self._threads = checked_threads(threads)
         self._driver = threading.RLock()  # Held throughout an `advance`.
         self._advancing = False
 

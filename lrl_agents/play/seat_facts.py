@@ -13,11 +13,6 @@ _FIXED: dict[type, str] = {FixedBehavior: FIXED_POLICY, FixedStrategy: FIXED_STR
 _AVERAGING = ("average_power", "second_average_power", "average_period", "late_power")
 
 
-def is_resumable(learner: BoundLearner) -> bool:
-    """Whether its arrays hold all that it remembers."""
-    return learner.resumable
-
-
 def _as_json(value: Any) -> Any:
     """JSON has no infinity, so that is spelled "inf". Of a Python object, it keeps the name."""
     if isinstance(value, float) and math.isinf(value):
@@ -62,7 +57,7 @@ def facts_of(seat: Seat) -> Mapping[str, Any]:
         "label": seat.label,
         "name": name,
         "revision": learner.revision,
-        "resumable": name is not None and is_resumable(learner),
+        "resumable": name is not None and learner.resumable,
         "settings": settings_of(learner),
         "averaging": averaging_of(learner),
         "report": learner.report(),

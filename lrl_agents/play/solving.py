@@ -10,7 +10,7 @@ import numpy as np
 from lrl_agents._runtime.threads import ThreadTeam, available_cores
 from lrl_agents._support.files import PathLike
 from lrl_agents._support.progress import progress_bar
-from lrl_agents.errors import ConvergenceError, InputError, hand_over, positive, whole_number
+from lrl_agents.errors import ConvergenceError, InputError, hand_over, positive
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.games.public_tree.payoffs import PublicPayoffs
@@ -18,7 +18,6 @@ from lrl_agents.games.public_tree.solver.sweeps import Sweeps, can_sweep
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.fixed import FixedBehavior
-from lrl_agents.measures.evaluate import evaluate
 from lrl_agents.measures.solve import (
     LARGEST_PROGRAM,
     Solution,
@@ -27,11 +26,11 @@ from lrl_agents.measures.solve import (
     solve_exactly,
 )
 from lrl_agents.play.interrupts import interrupt_deferred
-from lrl_agents.play.run import Run
+from lrl_agents.play.run import Run, checked_threads
 from lrl_agents.play.seats import Seat
 from lrl_agents.storage.folder import open_folder
 
-SOLUTION_LABEL = "the solution"
+_SOLUTION_LABEL = "the solution"
 """That of both seats in a saved solution."""
 _FEW_SEQUENCES, _MANY_SEQUENCES = 10**5, 5 * 10**6
 # Shares of uniform play's gap, below which lrl-oftrl overtakes the sweeps, and the CFR family.
@@ -64,10 +63,7 @@ class _Learning:
         return self._run.gap
 
     def solution(self) -> Solution:
-        policy = self._run.average_policy()
-        check = evaluate(policy.compiled, policy)
-        assert check.values is not None
-        return Solution(check.values, policy, check.nash_conv, self._run.rounds)
+        return Solution.measured(self._run.average_policy(), self._run.rounds)
 
 
 class _Sweeping:
@@ -180,13 +176,18 @@ def _solve(game: FiniteGame, until: float | None, threads: int | None) -> Soluti
     return exact or method.solution()
 
 
+def is_solution(run: Run) -> bool:
+    """Whether `solve` saved it."""
+    return set(run.agents) == {_SOLUTION_LABEL}
+
+
 def _save(solution: Solution, out: PathLike | None, overwrite: bool) -> None:
     if out is None:
         return
     game, behaviors = solution.policy.compiled, solution.policy.behaviors
     try:
         seats = [
-            Seat(SOLUTION_LABEL, each) for each in map(FixedBehavior, game.treeplexes, behaviors)
+            Seat(_SOLUTION_LABEL, each) for each in map(FixedBehavior, game.treeplexes, behaviors)
         ]
         Run(game, seats, track=()).advance(1).save(out, overwrite=overwrite)
     except Exception as error:
@@ -210,7 +211,7 @@ def solve(
     """
     require_constant_sum(compiled := load_game(game, threads=threads))
     compiled = finite(compiled, "solve")
-    threads = None if threads is None else whole_number("threads", threads, 1)
+    threads = checked_threads(threads)
     if (target := None if until is None else _target(compiled, until)) is not None:
         compiled.require_measurable(target)
     if out is not None:

@@ -15,7 +15,7 @@ from lrl_agents.experiments.plots.fonts import with_fonts
 from lrl_agents.experiments.plots.outcomes import plot_outcome
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.play.run import Run
-from lrl_agents.play.solving import SOLUTION_LABEL
+from lrl_agents.play.solving import is_solution
 from lrl_agents.play.writing import REPORT
 from lrl_agents.sets.quadratic_model import EXACT
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -114,7 +114,7 @@ def write_report(run: Run, folder: Folder, drawn: dict[str, bytes] | None = None
     """Write `history.csv`, `regret.png`, the other plots that apply, and those `drawn`."""
     figures, history = {}, run.history
     bound = _covered_constants(run) is not None
-    if "regret" in history and run.agents[0] != SOLUTION_LABEL:
+    if "regret" in history and not is_solution(run):
         figures["regret.png"] = plot_regret(run, bound=bound)
     if "swap_regret" in history:
         figures["swap_regret.png"] = plot_swap_regret(run)

@@ -9,11 +9,12 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from lrl_agents._runtime import OK, Handle, bind, call, chain, kernel
+from lrl_agents._runtime.lanes import LINE_BYTES, aligned_rows
 from lrl_agents._runtime.rules.nested import leaves, map_leaves, with_leaves
 from lrl_agents._runtime.rules.program import Program
 from lrl_agents._runtime.rules.vocabulary import Value
@@ -161,9 +162,8 @@ class Lanes:
         }
 
     def _new_blocks(self, count: int) -> Floats:
-        memory = np.zeros(count * self._cells * LANES + 8)
-        start = -memory.ctypes.data % 64 // 8
-        return memory[start : start - 8].reshape(count, self._cells, LANES)
+        lines = count * self._cells * LANES * 8 // LINE_BYTES
+        return cast(Floats, aligned_rows(lines, np.float64)).reshape(count, self._cells, LANES)
 
     def _laid_out(self, tables: Sequence[Table], rounds: int) -> tuple[Floats, _Play]:
         """The blocks before the first round, and their arrays. The last game fills spare lanes."""
