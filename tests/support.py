@@ -70,3 +70,11 @@ def rescaled(compiled, factor):
         constant_sum=table.constant_sum and table.constant_sum * factor,
     )
     return SequenceFormGame(compiled.name, table, compiled.labels)
+
+
+def fake_control_groups(root, groups, files):
+    """Under `root`, a process's list of control groups, and their files."""
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)

@@ -2,6 +2,7 @@ import psutil
 import pytest
 
 from lrl_agents._support import machine
+from support import fake_control_groups
 
 
 @pytest.mark.parametrize(
@@ -30,10 +31,7 @@ from lrl_agents._support import machine
     ],
 )
 def test_a_containers_limit_counts_less_what_is_in_use(groups, files, room, tmp_path, monkeypatch):
-    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+    fake_control_groups(tmp_path, groups, files)
     assert list(machine._room_in_groups(tmp_path)) == room
     monkeypatch.setattr(machine, "_room_in_groups", lambda: room)
     assert 0 < machine.memory_at_hand() <= min([*room, psutil.virtual_memory().total])

@@ -15,7 +15,7 @@ from lrl_agents._runtime.kernel import load, replace
 from lrl_agents._runtime.machine_code import C_FUNCTIONS
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import fill
-from support import game
+from support import fake_control_groups, game
 
 CALLER = """
 import sys, numpy as np
@@ -187,10 +187,7 @@ def test_cached_code_calls_only_the_c_functions_that_we_bind(tmp_path):
     ],
 )
 def test_a_containers_quota_limits_the_threads(groups, files, quotas, tmp_path, monkeypatch):
-    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+    fake_control_groups(tmp_path, groups, files)
     assert threads._quotas(tmp_path) == quotas
     monkeypatch.setattr(threads, "_quotas", lambda: quotas)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
