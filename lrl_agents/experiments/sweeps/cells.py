@@ -123,7 +123,7 @@ def _all_cells(grid: Grid) -> Iterator[Cell]:
             grid.lineups, grid.alternate, grid.rounds
         ):
             for seed in _seeds_for(grid, (entry, *lineup)):
-                game_seed = seed if _seeded(entry, seed) != entry else None
+                game_seed = seed if has_seed(entry) else None
                 if game_seed not in games:
                     games[game_seed] = _portable_game(grid, _seeded(entry, seed))
                 name, game = games[game_seed]
