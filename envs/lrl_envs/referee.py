@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import pyspiel
-
 from lrl_agents._support.text import printable
 from lrl_agents.adapters.sampling import Stream, draw, random_stream
 from lrl_agents.errors import InputError, unknown_name
@@ -20,6 +18,7 @@ from lrl_agents.interop.openspiel.moves import (
     NO_ACTION,
     SIMULTANEOUS,
     listed_outcomes,
+    samples_chance,
     stuck,
 )
 from lrl_agents.interop.openspiel.strings import title
@@ -98,7 +97,7 @@ class Referee:
 
     def seed(self, seed: int) -> None:
         self.chance = random_stream(seed, "chance")
-        if self.game.get_type().chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
+        if samples_chance(self.game):
             warnings.warn(
                 f"{title(self.game)} draws its own chance moves, so this seed does not fix them. "
                 "Set the game's own seed parameter.",

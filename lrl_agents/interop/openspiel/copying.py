@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pyspiel
 
+from lrl_agents.interop.openspiel.moves import samples_chance
 from lrl_agents.interop.openspiel.names import game_from, loads_again
 from lrl_agents.interop.openspiel.strings import parameters_of, title
 
@@ -42,10 +43,6 @@ def is_python(thing: Any) -> bool:
     return hasattr(thing, "__dict__")
 
 
-def _samples_chance(game: Any) -> bool:
-    return game.get_type().chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC
-
-
 def _own_generators(game: Any) -> dict[str, Any]:
     attributes = getattr(game, "__dict__", {})
     return {name: each for name, each in attributes.items() if isinstance(each, _GENERATORS)}
@@ -53,7 +50,7 @@ def _own_generators(game: Any) -> dict[str, Any]:
 
 def never_changes(game: Any) -> bool:
     """Whether copies of an environment can share `game`. Some keep a random generator in it."""
-    return not (_samples_chance(game) or _own_generators(game))
+    return not (samples_chance(game) or _own_generators(game))
 
 
 def _same(game: Any) -> Any:
@@ -83,7 +80,7 @@ def _reduce_game(game: Any) -> Any:
         tables = [np.ravel(game.player_utilities(player)).tolist() for player in players]
         matrix = isinstance(game, pyspiel.MatrixGame)
         return _tensor_game, (kind.short_name, kind.long_name, actions, tables, matrix)
-    if _samples_chance(game):  # Only this text holds the state of its generator.
+    if samples_chance(game):  # Only this text holds the state of its generator.
         return pyspiel.deserialize_game, (game.serialize(),)
     if loads_again(game):
         return game_from, (parameters_of(game),)

@@ -23,6 +23,11 @@ Outcomes = Callable[[Any], list[tuple[int, float]]]
 """Which outcomes of a chance state to follow."""
 
 
+def samples_chance(game: Any) -> bool:
+    """Whether it draws its own chance moves, and lists no probabilities."""
+    return game.get_type().chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC
+
+
 def listed_outcomes(state: Any) -> list[tuple[int, float]]:
     outcomes = state.chance_outcomes()
     probabilities = [probability for _, probability in outcomes]

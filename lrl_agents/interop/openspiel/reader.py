@@ -15,7 +15,7 @@ from lrl_agents.interop.openspiel.audit import Audit
 from lrl_agents.interop.openspiel.built.catalog import built_game
 from lrl_agents.interop.openspiel.cache import entry_path, read_entry, write_entry
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
-from lrl_agents.interop.openspiel.moves import Chance
+from lrl_agents.interop.openspiel.moves import Chance, samples_chance
 from lrl_agents.interop.openspiel.names import has_game_string, is_fixed_by_name, runs_python
 from lrl_agents.interop.openspiel.shared_walk import NODES_PER_PROCESS, shared_walk
 from lrl_agents.interop.openspiel.size import check_size, check_width, listing_limit, node_limit
@@ -35,10 +35,9 @@ def check_start(game: Any) -> None:
 
 
 def _check_kind(game: Any) -> None:
-    kind = game.get_type()
-    if kind.dynamics == pyspiel.GameType.Dynamics.MEAN_FIELD:
+    if game.get_type().dynamics == pyspiel.GameType.Dynamics.MEAN_FIELD:
         raise InputError(f"{title(game)} is a mean-field game, which has no game tree to compile.")
-    if kind.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
+    if samples_chance(game):
         raise InputError(
             f"{title(game)} uses sampled chance: it hides the probabilities of its chance moves, "
             "so exact payoffs cannot be computed."
