@@ -101,6 +101,12 @@ class Game(ABC):
         """
         if not (self.multilinear and self._centerings):
             return None
+        return self._bind_uncentered_payoffs(strategies, payoffs, players)
+
+    def _bind_uncentered_payoffs(
+        self, strategies: Floats, payoffs: Floats, players: range
+    ) -> Routine:
+        """A multilinear game's payoffs, from utilities that still hold their offsets."""
         whole = self.new_profile()
         pay = bind_linear_payoffs(self.offsets, players, strategies, whole, payoffs)
         return chain([*self.bind_gradients(strategies, whole, players), pay])

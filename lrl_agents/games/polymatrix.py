@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import Routine, bind, chain, kernel
+from lrl_agents._runtime import Routine, bind, kernel
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import fill
 from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.constant_sum import constant_sum_of, precision_of
 from lrl_agents.games.finite import FiniteGame
-from lrl_agents.games.gains import bind_linear_payoffs
 from lrl_agents.games.normal_form import one_choice, real_arrays, simplex
 from lrl_agents.games.offsets import column_offsets
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -122,9 +121,7 @@ class Polymatrix(FiniteGame):
     def bind_payoffs(self, strategies: Floats, payoffs: Floats, players: range) -> Routine | None:
         if self._centered is None:
             return None
-        utilities = self.new_profile()
-        pay = bind_linear_payoffs(self.offsets, players, strategies, utilities, payoffs)
-        return chain([*self.bind_gradients(strategies, utilities, players), pay])
+        return self._bind_uncentered_payoffs(strategies, payoffs, players)
 
     def constants(self) -> GameConstants:
         low = min(
