@@ -161,10 +161,15 @@ class PublicPayoffs(PayoffOperator):
             [self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team, tiles) for i in players]
         )
 
-    def bounds(self) -> Bounds:
-        ending, moves, stake, bonus = self.leaves
+    def _extremes(self) -> Floats:
+        """By leaf and player, the payoffs at both ends of the ending's range of scores."""
+        ending, _, stake, bonus = self.leaves
         scores = np.array([each.score_range for each in self.endings])[ending]
-        extremes = (stake[:, None] * scores)[:, None] + bonus[..., None]
+        return (stake[:, None] * scores)[:, None] + bonus[..., None]
+
+    def bounds(self) -> Bounds:
+        ending, moves, _, _ = self.leaves
+        extremes = self._extremes()
         sizes = np.abs(extremes).max(axis=2)
         # As in a table, a utility is at most the largest payoff, and the sum of its terms' sizes.
         unsigned = PublicPayoffs(self.tree, self.endings, Leaves(ending, moves, 0.0, sizes))

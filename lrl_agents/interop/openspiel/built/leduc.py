@@ -31,9 +31,7 @@ class _Payoffs(PublicPayoffs):
     @cached_property
     def table(self) -> SparsePayoffs:
         trees = [Treeplex(each.parents, each.widths) for each in self.treeplexes]
-        _, _, stake, bonus = self.leaves
-        ranges = np.array([each.score_range for each in self.endings])[self.leaves.ending]
-        paid = (stake[:, None] * ranges)[:, None] + bonus[..., None]
+        paid = self._extremes()
         return SparsePayoffs(
             trees, *next(super().entries()), (paid.min().item(), paid.max().item()), 0.0
         )
