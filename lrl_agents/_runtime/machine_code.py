@@ -21,7 +21,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from lrl_agents._runtime.kernel import fingerprint
-from lrl_agents._support.files import cache_directory, replacing
+from lrl_agents._support.files import cache_directory, write_file
 
 logger = logging.getLogger(__name__)
 _CHECKSUM_BYTES = 32
@@ -114,8 +114,7 @@ def _read(path: Path) -> bytes | None:
 def _write(path: Path, code: bytes) -> None:
     with contextlib.suppress(OSError):  # A read-only cache costs time and nothing else.
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(hashlib.sha256(code).digest() + code)
+        write_file(path, hashlib.sha256(code).digest() + code)
 
 
 def _load(title: str, source: object, build: Callable[[_Host, str], bytes]) -> int:
