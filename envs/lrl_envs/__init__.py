@@ -2,10 +2,10 @@
 
 import gymnasium
 
-from lrl_envs.agent import Agent
+from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.returns import Returns, play_episodes
 from lrl_envs.multi_agent import GameEnv, ParallelGameEnv, env, parallel_env
 from lrl_envs.repeated import RepeatedGame, repeated_game
-from lrl_envs.returns import Returns, play_episodes
 from lrl_envs.single_agent import GYMNASIUM_ID, SingleAgentEnv, single_agent_env
 
 gymnasium.register(GYMNASIUM_ID, entry_point="lrl_envs.single_agent:SingleAgentEnv")

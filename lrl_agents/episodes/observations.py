@@ -9,11 +9,11 @@ import pyspiel
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from lrl_agents.episodes.games import GameSource, check_entries
 from lrl_agents.errors import InputError, flag
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
 from lrl_agents.interop.openspiel.strings import title
-from lrl_envs.games import GameSource, check_entries
 
 Observation = dict[str, NDArray[Any]]
 """`observation` is a vector of float32, and `action_mask` one of int8."""

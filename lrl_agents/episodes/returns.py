@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.arrays import Floats
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.episodes.referee import Referee
+from lrl_agents.episodes.seats import Table, one_for_each
 from lrl_agents.errors import InputError, flag, number_in, whole_number
 from lrl_agents.interop.loading import GameLike
-from lrl_envs.games import GameSource
-from lrl_envs.referee import Referee
-from lrl_envs.seats import Table, one_for_each
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,6 +10,9 @@ from typing import Any, Self
 
 from lrl_agents._support.text import printable
 from lrl_agents.adapters.sampling import Stream, draw, random_stream
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.episodes.observations import Observation, Observer
+from lrl_agents.episodes.rendering import frame
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
@@ -22,9 +25,6 @@ from lrl_agents.interop.openspiel.moves import (
     stuck,
 )
 from lrl_agents.interop.openspiel.strings import title
-from lrl_envs.games import GameSource
-from lrl_envs.observations import Observation, Observer
-from lrl_envs.rendering import frame
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 _CLONES_POINT_TO_THEIR_SOURCE = "morpion_solitaire"

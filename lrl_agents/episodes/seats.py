@@ -12,6 +12,9 @@ from open_spiel.python.rl_environment import StepType, TimeStep
 from lrl_agents.adapters.bot import Bot
 from lrl_agents.adapters.episode_player import EpisodePlayer, policy_of
 from lrl_agents.adapters.sampling import Stream
+from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.referee import Referee
+from lrl_agents.episodes.time_steps import TimeStepObserver
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
@@ -22,9 +25,6 @@ from lrl_agents.learners.episodes import for_episodes
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.play.run import Run
 from lrl_agents.play.seats import Seating, label_of
-from lrl_envs.agent import Agent
-from lrl_envs.referee import Referee
-from lrl_envs.time_steps import TimeStepObserver
 
 
 class _Seat:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from lrl_agents.adapters.episode_player import EpisodePlayer
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.episodes.observations import Observation
+from lrl_agents.episodes.referee import Referee
 from lrl_agents.errors import InputError
-from lrl_envs.games import GameSource
-from lrl_envs.observations import Observation
-from lrl_envs.referee import Referee
 
 
 class Agent(EpisodePlayer):
