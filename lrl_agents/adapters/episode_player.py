@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from lrl_agents._support.arrays import Floats
+from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.recognition import Recognizer
 from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
@@ -112,6 +112,16 @@ class EpisodePlayer(CopiedWhole, ABC):
         """A snapshot of this seat's current strategy. It answers for no other seat."""
         return TreeplexPolicy.of_player(self.game, self.player_id, self.learner.current_behavior())
 
+    def sampling(self) -> tuple[Floats, Ints]:
+        """`(p, starts)`: in training, action `k` of infoset `j` has the chance `p[starts[j] + k]`."""
+        tree = self.learner.treeplex
+        return tree.normalize(self.learner.played)[tree.declared_order], tree.starts[:-1]
+
+    def learn_from(self, sequences: Ints, probabilities: Floats, returns: Floats) -> None:
+        """Learn from finished episodes: a row of declared sequences for each, padded with 0."""
+        for path, chances, total in zip(sequences, probabilities, returns, strict=True):
+            self.learner.learn(path[path > 0].tolist(), chances[path > 0].tolist(), [total])
+
     def restart(self) -> None:
         """Forget the episode in progress, and learn nothing from it."""
         self._sequence, self._return, self._evaluating = 0, 0.0, False
@@ -174,4 +184,14 @@ class EpisodePlayer(CopiedWhole, ABC):
         learns = not (evaluating or self._evaluating)
         self.restart()
         if learns:
-            self.learner.observe_episode(sequence, total)
+            self.learner.learn(*self._path(sequence), [total])
+
+    def _path(self, sequence: int) -> tuple[list[int], list[float]]:
+        tree, played = self.learner.treeplex, self.learner.played
+        sequences, chances = [], []
+        while sequence:
+            infoset = int(tree.starts.searchsorted(sequence, "right")) - 1
+            sequences.insert(0, sequence)
+            chances.insert(0, played[tree.declared_order[sequence]] / played[tree.parent(infoset)])
+            sequence = int(tree.parents[infoset])
+        return sequences, chances

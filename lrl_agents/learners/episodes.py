@@ -36,10 +36,13 @@ class _Tree(NamedTuple):
     stored: Ints
 
 
-class _Batch(NamedTuple):
-    size: int
+class _Path(NamedTuple):
+    """One episode. `reach[t]` is the chance that the player gave to its first `t` moves."""
+
+    length: Ints
     sequences: Ints
-    returns: Floats
+    reach: Floats
+    total: Floats
 
 
 class _Baseline(NamedTuple):
@@ -51,32 +54,31 @@ class _Baseline(NamedTuple):
 
 
 @kernel
-def _estimate(
-    tree: _Tree, batch: _Batch, baseline: _Baseline, x: Floats, utility: Floats, kept: float
-) -> int:
+def _estimate(tree: _Tree, path: _Path, baseline: _Baseline, batch: int, utility: Floats) -> int:
     level, lead, visits = baseline
-    for s in range(tree.size):
-        utility[s] *= kept
-    for episode in range(batch.size):
-        s = batch.sequences[episode]
-        if visits[0] == 0.0:  # So that adding a constant to all payoffs changes nothing.
-            level[0] = batch.returns[episode]
-        surplus = batch.returns[episode] - level[0]
-        if not math.isfinite(surplus):
-            return NOT_FINITE
-        utility[tree.stored[s]] += surplus / (batch.size * x[tree.stored[s]])
-        while s > 0:
-            infoset = tree.owner[s]
-            parent = tree.parents[infoset]
-            for a in range(tree.starts[infoset], tree.starts[infoset + 1]):
-                utility[tree.stored[a]] += lead[a] / (batch.size * x[tree.stored[parent]])
-            utility[tree.stored[s]] -= lead[s] / (batch.size * x[tree.stored[s]])
-            visits[s] += 1.0
-            lead[s] += max(1.0 / (visits[s] + 1.0), _BASELINE_RATE) * (surplus - lead[s])
-            s = parent
-        visits[0] += 1.0
-        level[0] += surplus / visits[0]
+    if visits[0] == 0.0:  # So that adding a constant to all payoffs changes nothing.
+        level[0] = path.total[0]
+    surplus, length = path.total[0] - level[0], path.length[0]
+    if not math.isfinite(surplus):
+        return NOT_FINITE
+    utility[tree.stored[path.sequences[length]]] += surplus / (batch * path.reach[length])
+    for t in range(length, 0, -1):
+        s = path.sequences[t]
+        infoset = tree.owner[s]
+        for a in range(tree.starts[infoset], tree.starts[infoset + 1]):
+            utility[tree.stored[a]] += lead[a] / (batch * path.reach[t - 1])
+        utility[tree.stored[s]] -= lead[s] / (batch * path.reach[t])
+        visits[s] += 1.0
+        lead[s] += max(1.0 / (visits[s] + 1.0), _BASELINE_RATE) * (surplus - lead[s])
+    visits[0] += 1.0
+    level[0] += surplus / visits[0]
     return OK
+
+
+@kernel
+def _scale(size: int, vector: Floats, factor: float) -> None:
+    for s in range(size):
+        vector[s] *= factor
 
 
 @kernel
@@ -145,7 +147,6 @@ class EpisodeLearner:
         self._average = self._first.copy()
         self._start_share, self._uniform_share, self._newest_share = np.zeros((3, 1))
         self._weight = 0.0
-        self._batch = _Batch(self.batch, np.zeros(self.batch, np.int64), np.zeros(self.batch))
         self._baseline = _Baseline(np.zeros(1), np.zeros(size), np.zeros(size))
         self._set_shares()
         self._bind()()
@@ -163,18 +164,21 @@ class EpisodeLearner:
             bind(_blend, size, own, self._first, self._start_share, self._current),
             bind(_blend, size, self._current, tree.center(), self._uniform_share, self.played),
         ]
+        room = len(tree.groups.table)  # Each depth has a group of its own.
+        self._path = _Path(np.zeros(1, int), np.zeros(room, int), np.ones(room), np.zeros(1))
+        self._estimate = bind(_estimate, declared, self._path, self._baseline, self.batch, utility)
         self._learn = chain(
             [
-                bind(_estimate, declared, self._batch, self._baseline, self.played, utility, kept),
                 bind(_blend, size, self._average, self._current, self._newest_share, self._average),
                 update,
+                bind(_scale, size, utility, kept),
                 *choose,
             ]
         )
         return chain(choose)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_learn": None}  # Machine code points into this one's arrays.
+        return vars(self) | {"_learn": None, "_estimate": None}  # They point into its arrays.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -198,17 +202,15 @@ class EpisodeLearner:
         else:
             self._uniform_share[0] = self._exploration
 
-    def observe_episode(self, sequence: int, total_reward: float) -> None:
-        """Learn from an episode under `played`. `sequence` is its last, in declared order."""
-        if not math.isfinite(total_reward):
-            raise InputError(f"An episode's return must be finite, not {total_reward}.")
-        if not (
-            0 <= sequence < len(self.played)
-            and self.played[self.treeplex.declared_order[sequence]] > 0
-        ):
-            raise InputError(f"The strategy being played never leads to sequence {sequence}.")
+    def learn(self, sequences: list[int], chances: list[float], rewards: list[float]) -> None:
+        """Learn from an episode: its declared sequences, and the chance that each was drawn with."""
+        path, reach = self._path, 1.0
+        path.length[0], path.total[0] = len(sequences), sum(rewards)
+        for t, chance in enumerate(chances):
+            reach *= chance
+            path.sequences[t + 1], path.reach[t + 1] = sequences[t], reach
+        self._estimate()
         updates, slot = divmod(self.episodes, self.batch)
-        self._batch.sequences[slot], self._batch.returns[slot] = sequence, total_reward
         self.episodes += 1
         if slot + 1 == self.batch:
             counts = updates % self.learner.average_period == 0

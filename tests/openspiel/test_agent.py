@@ -85,7 +85,8 @@ def test_the_payoffs_unit_and_origin_do_not_matter():
         tree, rng = lrl.Treeplex.simplex(3), np.random.default_rng(0)
         learner = EpisodeLearner(lrl.make_learner("lrl-oftrl:optimistic=false", tree))
         for sequence in rng.integers(1, 4, 50):
-            learner.observe_episode(sequence, scale * (sequence + rng.random()) + shift)
+            reward = scale * (sequence + rng.random()) + shift
+            learner.learn([sequence], [learner.played[sequence]], [reward])
         return learner.played
 
     assert strategy(1e-9, 0) == pytest.approx(strategy(1, 0))
