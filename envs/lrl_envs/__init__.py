@@ -3,6 +3,7 @@
 import gymnasium
 
 from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.networks import as_policy
 from lrl_agents.episodes.returns import Returns, play_episodes
 from lrl_envs.multi_agent import GameEnv, ParallelGameEnv, env, parallel_env
 from lrl_envs.repeated import RepeatedGame, repeated_game
@@ -18,6 +19,7 @@ __all__ = [
     "RepeatedGame",
     "Returns",
     "SingleAgentEnv",
+    "as_policy",
     "env",
     "parallel_env",
     "play_episodes",

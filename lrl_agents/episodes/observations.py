@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyspiel
@@ -42,6 +42,27 @@ def _one_hot(game: FiniteGame, size: int, state: Any, player: int) -> NDArray[np
     if to_move and state.legal_actions(player):
         vector[game.openspiel.locate(state, player)] = 1
     return vector
+
+
+class Layout(NamedTuple):
+    """Where an observation keeps what, in a form that a kernel can read."""
+
+    actions: int
+    size: int
+    present: int
+    """How many entries come before the slots."""
+    slot: int
+    """The entries of a slot: a move, and perhaps a tensor. It is 0 without recall."""
+    public: bool
+    """Whether everyone's moves are recalled, or only the player's own."""
+    move_unit: float
+
+
+def outran_recall(game: Any) -> InputError:
+    return InputError(
+        f"{title(game)} has run longer than its max_game_length, so an observation "
+        "cannot recall all of it. Pass recall=False for the game's own tensor alone."
+    )
 
 
 class Observer:
@@ -98,6 +119,10 @@ class Observer:
                 "Pass recall=False for the game's own tensor alone."
             )
         self.size = self.present_size + self._recalled
+        slot = self._slot * recall
+        self.layout = Layout(
+            self._actions, self.size, self.present_size, slot, self._public, self._move_unit
+        )
         self.forget()
 
     def space(self) -> spaces.Space[Any]:
@@ -124,20 +149,22 @@ class Observer:
             return
         at = self._filled[row]
         if at == self._recalled:
-            raise InputError(
-                f"{title(self._game)} has run longer than its max_game_length, so an observation "
-                "cannot recall all of it. Pass recall=False for the game's own tensor alone."
-            )
+            raise outran_recall(self._game)
         self._memory[row, at] = (action + 1) * self._move_unit
         if self._keeps_tensors:
             self._memory[row, at + 1 : at + self._slot] = self._tensor(state, player)
         self._filled[row] += self._slot
 
+    def present(self, state: Any, player: int) -> Sequence[float]:
+        """The entries before the slots, which depend on the state alone."""
+        tensor = self._tensor(state, player)
+        if self._counts_moves:
+            return [*tensor, len(state.history()) / self._game.max_game_length()]
+        return tensor
+
     def observe(self, state: Any, player: int, legal: Sequence[int]) -> Observation:
         vector, mask = np.empty(self.size, np.float32), np.zeros(self._actions, np.int8)
-        vector[: self.tensor_size] = self._tensor(state, player)
-        if self._counts_moves:
-            vector[self.tensor_size] = len(state.history()) / self._game.max_game_length()
+        vector[: self.present_size] = self.present(state, player)
         vector[self.present_size :] = self._memory[0 if self._public else player]
         mask[list(legal)] = 1
         return {"observation": vector, "action_mask": mask}
