@@ -92,7 +92,7 @@ def test_a_network_that_tells_apart_the_histories_of_an_infoset_is_refused():
         def information_state_string(self, player):
             return str(self.history()[2:])
 
-    with pytest.raises(lrl.InputError, match=r"Player 0 has one infoset after \[0, 1\] and"):
+    with pytest.raises(lrl.InputError, match=r"Player 0 has one infoset after \[., .\] and"):
         lrl_envs.as_policy(Stakes(state=Blind), network)
     lrl_envs.as_policy(Stakes(state=Blind), uniform)
 

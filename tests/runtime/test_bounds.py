@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
+import lrl_envs
 from lrl_agents._runtime import bind, routine, threads
 from lrl_agents._runtime.kernel import ENTRY_POINT, FAST_MATH
 from lrl_agents._runtime.vectors import fill
@@ -93,6 +94,7 @@ def play_everything():
     numbers.append(lrl.solve(spot, until=1.0).values / 1e3)  # It works in single precision.
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)
     agent.learner.observe_episode(3, 1.0)
+    numbers.append(lrl_envs.as_policy("matrix_rps", lambda seen: seen["action_mask"] / 3).profile)
 
     numbers.append(lrl.train_batch([matrix], "cfr", 3, threads=1).regret[0])
     large, best = lrl.Treeplex([0] * 5000, [2] * 5000), np.zeros(1)
