@@ -167,6 +167,15 @@ def _add_payoffs(first: int, last: int, payoffs: Floats, totals: Floats, lost: F
 
 
 @kernel
+def _add_late_payoffs(
+    first: int, last: int, payoffs: Floats, late: _LateSums, totals: Floats, mass: Floats
+) -> None:
+    for player in range(first, last):
+        totals[player] = late.fade[player] * totals[player] + late.latest[player] * payoffs[player]
+        mass[player] = late.fade[player] * mass[player] + late.latest[player]
+
+
+@kernel
 def _divide(offsets: Ints, players: int, average: _Average, out: Floats) -> None:
     for player in range(players):
         weight = average.weight[player]
@@ -220,6 +229,7 @@ class Ledger:
         )
         self._payoff_totals = self._by_player("payoff")
         self._payoff_rounding = self._by_player("payoff_rounding")
+        self._late_payoffs = self._by_player("late_payoff"), self._by_player("late_payoff_mass")
         self._has_payoffs = False
 
     def _by_player(self, name: str) -> Floats:
@@ -244,6 +254,8 @@ class Ledger:
             self._has_payoffs = True
             totals = self._payoff_totals, self._payoff_rounding
             steps.append(bind(_add_payoffs, *span, account.payoffs, *totals))
+            late = self._late, *self._late_payoffs
+            steps.append(bind(_add_late_payoffs, *span, account.payoffs, *late))
         return chain(steps)
 
     @property
@@ -264,10 +276,18 @@ class Ledger:
             means[late.power] = late_regret / self._weighting.mass(self.rounds)
         return means
 
-    def mean_payoff(self) -> Floats | None:
+    def mean_payoff(self, power: int = 0) -> Floats | None:
+        """Under the weights of this power, which is 0 or the late one."""
         if not (self.rounds and (self._game.multilinear or self._has_payoffs)):
             return None
-        return (self._payoff_totals if self._has_payoffs else self._earned()) / self._sums.rounds
+        if not power:
+            totals = self._payoff_totals if self._has_payoffs else self._earned()
+            return totals / self._sums.rounds
+        (totals, mass), whole = self._late_payoffs, self._weighting.mass(self.rounds)
+        if not self._has_payoffs:
+            return self._late.earned / whole
+        # A run from version 0.2 lacks these sums for its first rounds, until those have faded.
+        return totals / mass if mass[0] >= (1 - 1e-13) * whole else None
 
     def averages(self) -> list[tuple[Floats, Floats]]:
         """Each average kept: its powers by player, and its profile. It needs at least one round."""

@@ -87,6 +87,11 @@ class Results:
         return self._result("cce_gap_power")
 
     @property
+    def welfare(self) -> float | None:
+        """The sum of the players' payoffs under the joint play that `cce_gap` measures."""
+        return self._result("welfare")
+
+    @property
     def tracked(self) -> list[str]:
         """Which of `swap_regret`, `joint_distribution` and `path_length` this run keeps."""
         return list(self._source.tracked)

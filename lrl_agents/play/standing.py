@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 COLUMNS = (
     *("rounds", "seconds", "regret", "cce_gap", "nash_conv", "current_nash_conv", "values"),
     *("average_powers", "mean_payoff", "swap_regret", "ce_gap", "path_length"),
-    *("cce_gap_power", "ce_gap_power"),
+    *("cce_gap_power", "ce_gap_power", "welfare"),
 )
 """The results that the history keeps."""
 
@@ -142,6 +142,15 @@ class Standing:
     @property
     def cce_gap_power(self) -> int | None:
         return self._cce.power
+
+    @property
+    def welfare(self) -> float | None:
+        if self._cce.power is None:
+            return None
+        if self._game.constant_sum is not None:
+            return self._game.constant_sum
+        payoffs = self._sums.ledger.mean_payoff(self._cce.power)
+        return None if payoffs is None else float(payoffs.sum())
 
     @property
     def ce_gap(self) -> float | None:

@@ -1,6 +1,7 @@
 """A saved run as plain data: a permanent record, and a checkpoint from which to go on."""
 
 import logging
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -12,6 +13,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.storage import format1
 from lrl_agents.storage.folder import Folder
+from lrl_agents.storage.old_welfare import add_welfare
 from lrl_agents.storage.packing import PackedGame, require_same_game, unpack_game
 from lrl_agents.storage.run_files import RECORD, STATE, read_files, write_files
 
@@ -76,6 +78,8 @@ def read_run(
     else:
         record, checkpoint = files[RECORD], files[STATE]
     facts = {key: manifest[key] for key in _FACTS}
+    if "welfare" not in facts["results"]:
+        add_welfare(game, facts["results"], record := ChainMap({}, record), checkpoint)
     return game, SavedRun(facts, record, checkpoint), manifest["checksum"]
 
 

@@ -10,7 +10,7 @@ import lrl_agents as lrl
 from benchmarks.batch import numpy_prm
 from lrl_agents.play.batch import train
 
-RESULTS = "regret nash_conv exploitability current_nash_conv cce_gap values mean_payoff"
+RESULTS = "regret nash_conv exploitability current_nash_conv cce_gap welfare values mean_payoff"
 
 
 class Sums(NamedTuple):

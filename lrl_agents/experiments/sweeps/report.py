@@ -8,6 +8,7 @@ from lrl_agents.experiments.plots.figures import Curve, plot_measures, png_bytes
 from lrl_agents.experiments.sweeps.cells import Cell, Result
 from lrl_agents.play.seats import titled
 from lrl_agents.storage.folder import Folder
+from lrl_agents.storage.old_welfare import welfare_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,6 +52,7 @@ def _row_of(cell: Cell, result: Result | None) -> dict[str, Any]:
     row |= {key: measures[key] for key in ("rounds", "seconds")}
     row |= {"largest_regret": max(measures["regret"])} | {key: measures[key] for key in _OVERALL}
     row |= {key: measures[key] for key in _POWERS}
+    row["welfare"] = measures["welfare"] if "welfare" in measures else welfare_in(measures)
     for key in _BY_PLAYER:
         row |= {f"{key}_{player}": value for player, value in enumerate(measures[key] or ())}
     return (

@@ -35,7 +35,7 @@ class Sums(NamedTuple):
     mass: tuple[Value, ...]
     strategy: tuple[Value, ...]
     strategy_mass: tuple[Value, ...]
-    offset: Value
+    offset: tuple[Value, ...]
 
 
 class _Seat(NamedTuple):
@@ -127,7 +127,8 @@ class Lanes:
         zeros = np.zeros_like(learner.strategy)
         regrets, averages = len(self.regret_powers), len(self.average_powers)
         numbers = (0.0,) * regrets
-        sums = Sums((zeros,) * regrets, numbers, numbers, (zeros,) * averages, (0.0,) * averages, 0)
+        strategies = (zeros,) * averages, (0.0,) * averages
+        sums = Sums((zeros,) * regrets, numbers, numbers, *strategies, numbers)
         return _Seat(learner.rule_state, learner.strategy, zeros, sums)
 
     def _observe(self, player: int, play: _Play) -> tuple[Any, Any]:
@@ -135,7 +136,7 @@ class Lanes:
         strategies = [[x[a] for a in range(1, len(x))] for _, x, _, _ in play.seats]
         weights = column_weights(strategies, player)
         utility = _weighted_sum(play.columns[player], weights)
-        age = t * play.unit
+        age, offsets = t * play.unit, play.offsets[player]
         late = [_to_the(age, power) for power in self.regret_powers]
         recent = [_to_the(age, powers[player]) for powers in self.average_powers]
         if (period := self._learners[player].average_period) > 1:
@@ -146,7 +147,7 @@ class Lanes:
             _added(sums.mass, late, 1),
             _added(sums.strategy, recent, x),
             _added(sums.strategy_mass, recent, 1),
-            _weighted_sum([sums.offset, *play.offsets[player]], [1, *weights]),
+            _added(sums.offset, late, _weighted_sum(offsets, weights)) if offsets else sums.offset,
         )
         return utility, sums
 

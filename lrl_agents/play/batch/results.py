@@ -36,6 +36,7 @@ class Batch:
     _current: tuple[Floats, ...]
     cce_gap: Floats | None = None
     cce_gap_power: Ints | None = None
+    welfare: Floats | None = None
     swap_regret: Floats | None = None
     ce_gap: Floats | None = None
     ce_gap_power: Ints | None = None
@@ -63,7 +64,8 @@ class Batch:
 
 def results_of_run(run: Run, track: Sequence[str]) -> dict[str, Any]:
     """The fields of a `Batch`, for one game."""
-    names = *_ALWAYS, "cce_gap", "cce_gap_power", *(n for each in track for n in _TRACKED[each])
+    joint = "cce_gap", "cce_gap_power", "welfare"
+    names = *_ALWAYS, *joint, *(n for each in track for n in _TRACKED[each])
     return {name: value for name in names if (value := getattr(run, name)) is not None} | {
         "_average": tuple(run.average_strategies()),
         "_current": tuple(run.current_strategies()),
@@ -81,13 +83,14 @@ def results_of_lanes(
     values, gains = np.stack([values_and_gains(tables, x) for x in zip(*averages, strict=True)], 1)
     nash_convs, current = gains.sum(axis=1), [x[1:] for x in current]
     best = nash_convs.argmin(axis=0)
-    earned = np.array([(own.earned[0] + own.offset) / own.mass[0] for own in sums])
+    pairs = zip(sums, tables, strict=True)
+    paid = np.array([np.add(own.earned, own.offset) / own.mass + t.level for own, t in pairs])
     results = {
         "regret": regrets[:, 0],
         "nash_conv": nash_convs.min(axis=0),
         "current_nash_conv": values_and_gains(tables, current)[1].sum(axis=0),
         "values": best.choose(values),
-        "mean_payoff": earned + [table.level for table in tables],
+        "mean_payoff": paid[:, 0],
         "average_powers": np.array(lanes.average_powers)[best].T,
         "_average": tuple(best.choose(each) for each in averages),
         "_current": tuple(current),
@@ -96,4 +99,5 @@ def results_of_lanes(
         gaps = (regrets / sums[0].mass).max(axis=0).clip(min=0)
         results["cce_gap"] = gaps.min(axis=0)
         results["cce_gap_power"] = np.array(lanes.regret_powers)[gaps.argmin(axis=0)]
+        results["welfare"] = gaps.argmin(axis=0).choose(paid.sum(axis=0))
     return results
