@@ -8,6 +8,7 @@ from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike
+from lrl_agents.play.starts import StartLike
 
 
 class Solver(CopiedWhole):
@@ -19,9 +20,11 @@ class Solver(CopiedWhole):
         agents: AgentLike | Sequence[AgentLike] = DEFAULT_AGENT,
         *,
         alternate: bool = True,
+        start: StartLike = None,
+        seed: int | None = None,
         threads: int | None = None,
     ) -> None:
-        self.run = Run(game, agents, alternate=alternate, threads=threads)
+        self.run = Run(game, agents, alternate=alternate, start=start, seed=seed, threads=threads)
         """The run underneath, with its measures and its history."""
 
     def evaluate_and_update_policy(self) -> None:

@@ -60,6 +60,12 @@ OptionalRounds = Annotated[int | None, _ROUNDS]
 Alternate = Annotated[
     bool, typer.Option("--alternate", help="Update the players one after another.")
 ]
+Start = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SPEC", help="Where the learners begin: random, uniform, nash or saved:path=DIR."
+    ),
+]
 Until = Annotated[
     float | None,
     typer.Option(

@@ -88,6 +88,8 @@ def print_run(run: Run) -> None:
     summary = run.summary()
     updates = "alternating" if run.alternate else "simultaneous"
     say(f"{run.game.name}: {run.rounds:,} {updates} rounds in {run.seconds:.3g} s")
+    if starts := " and ".join(dict.fromkeys(filter(None, summary.get("starts", ())))):
+        say(f"Start: {starts}" + ("" if run.seed is None else f", with seed {run.seed}"))
     say()
     columns = {
         title: summary[key] for key, title in _BY_PLAYER.items() if summary.get(key) is not None

@@ -1,5 +1,9 @@
 """`lrl train`."""
 
+from typing import Annotated
+
+import typer
+
 from lrl_agents.cli import options
 from lrl_agents.cli.training import play_to
 from lrl_agents.interop.loading import load_game
@@ -12,6 +16,10 @@ def train(
     learner: options.Learners = None,
     rounds: options.OptionalRounds = None,
     alternate: options.Alternate = False,
+    start: options.Start = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="For --start random. Default: a fresh one.")
+    ] = None,
     until: options.Until = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
@@ -28,6 +36,14 @@ def train(
     """
     options.import_learners(learner, agent)
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes, threads=threads)
-    run = Run(compiled, agent or DEFAULT_AGENT, alternate=alternate, track=track, threads=threads)
+    run = Run(
+        compiled,
+        agent or DEFAULT_AGENT,
+        alternate=alternate,
+        start=start,
+        seed=seed,
+        track=track,
+        threads=threads,
+    )
     goal = Goal(rounds or default_rounds(until), until)
     play_to(run, goal, out, overwrite, checkpoint_every, json)

@@ -189,13 +189,14 @@ class Game(ABC):
         """The profile of these strategies, plain or stored, each checked against its set."""
         if len(strategies) != self.num_players:
             raise InputError(f"{len(strategies)} strategies for {self.num_players} players.")
-        parts = []
-        for player, (each, strategy) in enumerate(zip(self.strategy_sets, strategies, strict=True)):
-            name = f"The strategy of player {player}"
-            if self._is_plain(player, strategy):
-                strategy = np.append(1.0, finite_vector(name, strategy, each.dimension - 1))
-            parts.append(each.checked(name, strategy))
-        return np.concatenate(parts)
+        return np.concatenate([self.checked_strategy(*pair) for pair in enumerate(strategies)])
+
+    def checked_strategy(self, player: int, strategy: ArrayLike, role: str = "strategy") -> Floats:
+        """One player's part of `join`."""
+        own, name = self.strategy_sets[player], f"The {role} of player {player}"
+        if self._is_plain(player, strategy):
+            strategy = np.append(1.0, finite_vector(name, strategy, own.dimension - 1))
+        return own.checked(name, strategy)
 
     def utilities(self, strategies: Sequence[ArrayLike]) -> list[Floats]:
         """Every player's utility vector when all play `strategies`, indexed like its strategy."""

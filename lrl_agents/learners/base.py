@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -47,6 +48,9 @@ class BoundLearner(ABC):
     explores = False
     revision: int | str = 1
     """Goes up whenever a default step changes. A checkpoint resumes exactly only on its own."""
+    learns = True
+    start: Floats | None = None
+    """What `start_at` was given."""
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
@@ -99,6 +103,19 @@ class BoundLearner(ABC):
         self._utility[:] = finite_vector("The utility", utility, len(self._utility))
         (self._update or self.attach(self.strategy, self._utility))()
 
+    def start_at(self, strategy: ArrayLike, behavior: Floats | None = None) -> None:
+        """Begin at `strategy`. On a treeplex, `behavior` also covers the infosets it avoids."""
+        if self._update is not None:
+            raise InputError("A learner takes a start only before its first round.")
+        start = self.strategy_set.checked("The start", strategy).copy()
+        self._start_at(start, behavior)
+        self.start = start
+        if hasattr(self, "rebuild"):
+            self.rebuild = partial(_started, self.rebuild, start)
+
+    def _start_at(self, strategy: Floats, behavior: Floats | None) -> None:
+        raise InputError(f"{type(self).__name__} cannot take a start.")
+
     def restart_from(self, strategy: Floats) -> None:
         """Play `strategy` next, and learn on from there, with no memory of earlier rounds."""
         self.strategy[:] = strategy
@@ -119,6 +136,12 @@ class BoundLearner(ABC):
         else:
             self.average_power = number_in("average", power, 0, LATE_POWER)
             self.second_average_power = None
+
+
+def _started(build: Callable[[], BoundLearner], start: Floats) -> BoundLearner:
+    learner = build()
+    learner.start_at(start)
+    return learner
 
 
 def treeplex_for(purpose: str, strategy_set: StrategySet) -> Treeplex:

@@ -22,6 +22,7 @@ from lrl_agents.learners.omwu import OMWU
 from lrl_agents.learners.rule import Rule, Wrapper
 from lrl_agents.learners.safeguard import Safeguard
 from lrl_agents.learners.settings import check_step
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.markov import stationary
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -57,9 +58,16 @@ class BlumMansour(Wrapper):
         chain = self.inner.strategy(self.copies, inner)
         return State(inner, in_place(bind_stationary, chain, state.strategy)[1])
 
+    def _in_every_row(self, strategy: Floats) -> Floats:
+        return self.copies.from_declared(np.append(1.0, np.tile(strategy[1:], len(strategy) - 1)))
+
+    def start_at(self, tree: Treeplex, start: Start) -> State:
+        strategy = start.inside().strategy
+        rows = self._in_every_row(strategy)
+        return State(self.inner.start_at(self.copies, Start(self.copies, rows, rows)), strategy)
+
     def restart(self, tree: Treeplex, strategy: Floats) -> State:
-        rows = np.append(1.0, np.tile(strategy[1:], tree.dimension - 1))
-        return State(self.inner.restart(self.copies, self.copies.from_declared(rows)), strategy)
+        return State(self.inner.restart(self.copies, self._in_every_row(strategy)), strategy)
 
     def report(self, tree: Treeplex, state: State) -> dict[str, Any]:
         return self.inner.report(self.copies, state.inner)

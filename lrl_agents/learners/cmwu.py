@@ -21,6 +21,7 @@ from lrl_agents.errors import InputError, whole_number
 from lrl_agents.learners.omwu import auto_spread, auto_step
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.settings import check_step
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.theorem_bounds import GameConstants
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -31,6 +32,8 @@ class State(NamedTuple):
     behavior: Value
     adaptive: Any
     """Under `eta=auto`, the square root of `V` and the last advantages."""
+    prior: tuple[Value, ...] = ()
+    """If it was given a start, the scores that play it."""
 
 
 @dataclass(frozen=True)
@@ -64,16 +67,20 @@ class ClairvoyantMWU(Rule):
         adaptive = (0, tree.zeros()) if self.eta == "auto" else ()
         return State(0, tree.zeros(), tree.softmax(tree.zeros()), adaptive)
 
+    def start_at(self, tree: Treeplex, start: Start) -> State:
+        behavior = start.inside().behavior
+        return self.init(tree)._replace(behavior=behavior, prior=(np.log(behavior),))
+
     def update(self, tree: Treeplex, state: State, utility: Value) -> State:
         advantage, adaptive = tree.lifted_utility(state.behavior, utility), state.adaptive
         if adaptive:
             change = advantage - adaptive[1]
             adaptive = auto_spread(tree, adaptive[0], self.strategy(tree, state), change), advantage
         total = state.anchor_total + np.where(state.rounds_in_block == 0, advantage, 0)
-        scores = self._step(tree, adaptive) * (total + advantage)
+        scores = sum(state.prior, self._step(tree, adaptive) * (total + advantage))
         played = (state.rounds_in_block + 1) % self.block
         behavior = when(played > 0, lambda _: tree.softmax(scores), state.behavior)
-        return State(played, total, behavior, adaptive)
+        return State(played, total, behavior, adaptive, state.prior)
 
     def _step(self, tree: Treeplex, adaptive: Any) -> Value:
         if self.eta == "theory" and self.constants and self.constants.payoff_range:

@@ -19,6 +19,7 @@ class FixedStrategy(BoundLearner):
     """Plays one strategy for ever."""
 
     explores = True  # It learns nothing, so there is no need.
+    learns = False
 
     def __init__(self, strategy_set: StrategySet, strategy: ArrayLike) -> None:
         super().__init__(strategy_set, strategy_set.checked("The fixed strategy", strategy))
@@ -54,6 +55,7 @@ class BestResponse(BoundLearner):
     """
 
     responds = True
+    learns = False
 
     def __init__(self, strategy_set: StrategySet) -> None:
         super().__init__(strategy_set, strategy_set.center())

@@ -23,6 +23,7 @@ from lrl_agents.errors import flag
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.scale_free import ratio, widened
 from lrl_agents.learners.settings import check_step, set_default_average
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.standard import StandardSet
 
 _RECENCY = 8.0
@@ -63,6 +64,9 @@ class OGDA(Rule):
 
     def init(self, tree: StandardSet) -> State:
         return self.restart(tree, tree.center())
+
+    def start_at(self, tree: StandardSet, start: Start) -> State:
+        return self.restart(tree, start.strategy)
 
     def restart(self, tree: StandardSet, strategy: Floats) -> State:
         pace = Pace(0, 0, tree.zeros()) if self.eta == "auto" else ()

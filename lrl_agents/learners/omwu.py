@@ -18,6 +18,7 @@ from lrl_agents.errors import InputError, flag, number_in
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.scale_free import ratio, widened
 from lrl_agents.learners.settings import check_step, set_default_average
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.treeplex import Treeplex
 
 _AUTO_GAIN = 1.5
@@ -32,6 +33,8 @@ class State(NamedTuple):
     prediction: Value
     behavior: Value
     strategy: Value
+    prior: tuple[Value, ...] = ()
+    """If it was given a start, the scores that play it."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class OMWU(Rule):
         behavior = tree.softmax(tree.zeros())
         return State(0, tree.zeros(), tree.zeros(), behavior, tree.sequence_form(behavior))
 
+    def start_at(self, tree: Treeplex, start: Start) -> State:
+        start = start.inside()
+        prior = (np.log(start.behavior),)
+        return State(0, tree.zeros(), tree.zeros(), start.behavior, start.strategy, prior)
+
     def update(self, tree: Treeplex, state: State, utility: Value) -> State:
         advantage = tree.lifted_utility(state.behavior, utility)
         if self.eta == "auto":
@@ -61,8 +69,8 @@ class OMWU(Rule):
         else:
             clock = state.clock + 1
         total, prediction = state.total + advantage, advantage * self.optimistic
-        behavior = tree.softmax(self._step(tree, clock) * (total + prediction))
-        return State(clock, total, prediction, behavior, tree.sequence_form(behavior))
+        behavior = tree.softmax(sum(state.prior, self._step(tree, clock) * (total + prediction)))
+        return State(clock, total, prediction, behavior, tree.sequence_form(behavior), state.prior)
 
     def _step(self, tree: Treeplex, clock: Value) -> Value:
         return auto_step(tree, clock) if self.eta == "auto" else self.eta / clock**self.decay

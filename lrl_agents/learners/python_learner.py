@@ -4,7 +4,9 @@ from typing import Any
 
 from lrl_agents._runtime import Routine, callback
 from lrl_agents._support.arrays import Floats
+from lrl_agents.errors import InputError
 from lrl_agents.learners.base import BoundLearner, Learner
+from lrl_agents.learners.start import require_played
 from lrl_agents.sets.base import StrategySet
 
 
@@ -24,6 +26,17 @@ class PythonLearner(BoundLearner):
 
     def __setstate__(self, saved: Any) -> None:
         vars(self).update(saved)
+
+    def _start_at(self, strategy: Floats, behavior: Floats | None) -> None:
+        name = type(self.learner).__name__
+        if not hasattr(self.learner, "start_at"):
+            raise InputError(
+                f"{name} cannot take a start. Give it a method start_at(strategy), after which "
+                "next_strategy() returns that strategy and it learns on from there."
+            )
+        self.learner.start_at(strategy.copy())
+        self.strategy[:] = self.strategy_set.checked(self._subject, self.learner.next_strategy())
+        require_played(name, self.strategy_set, self.strategy, strategy)
 
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         def update() -> None:

@@ -9,14 +9,18 @@ from lrl_agents._runtime import NOT_FINITE, Routine, callback, chain
 from lrl_agents._runtime.routine import new_status
 from lrl_agents._runtime.rules.nested import leaves, with_leaves
 from lrl_agents._runtime.rules.program import Program
+from lrl_agents._runtime.rules.tracing import difference
 from lrl_agents._runtime.rules.vocabulary import Value, require
 from lrl_agents._support.arrays import Floats
+from lrl_agents._support.state import State
 from lrl_agents.errors import InputError
 from lrl_agents.learners import rule_checks
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.rule import Rule
+from lrl_agents.learners.start import Start, require_played
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.embedded import EmbeddedSet
+from lrl_agents.sets.treeplex import Treeplex
 
 # No field of a state can have these names.
 _UTILITY, _PLAYED, _BEFORE = "the utility", "the strategy", "before "
@@ -45,11 +49,17 @@ class RuleLearner(BoundLearner):
         with rule_checks.needing_no_tree(rule, self._set):
             afresh = self._checked or on_numpy or self._set.dimension > _SMALL_SET
             start: _Start = self._start() if afresh else self._set.remembered(rule, self._start)
-        self._form, first, self._program = start
         self._embedding = strategy_set if isinstance(strategy_set, EmbeddedSet) else None
-        super().__init__(strategy_set, self._embedded(first))
+        super().__init__(strategy_set, self._embedded(start.strategy))
         self.rebuild = partial(RuleLearner, strategy_set, rule, on_numpy)
+        self.settings = dict(rule.settings())
+        self.average_with(rule.average)
+        self.average_period, self.explores = rule.average_period, rule.explores
+        self.revision, self.resumable = rule.revision, not on_numpy
+        self._take(start.state, start.program)
 
+    def _take(self, state: Any, program: Program | None) -> None:
+        rule, self._form, self._program, self.state = self.rule, state, program, State()
         # A large first state is taken over, since a copy would double its memory.
         copy = True if self._set.dimension <= _SMALL_SET else None
         self._arrays = {n: np.array(leaf, copy=copy) for n, leaf in leaves(self._form).items()}
@@ -57,10 +67,6 @@ class RuleLearner(BoundLearner):
         orders = {each.shape: each for each in declared if each is not None}
         for name, array in self._arrays.items():
             self.state.keep(name, array if array.ndim else array[None], orders.get(array.shape[:1]))
-        self.settings = dict(rule.settings())
-        self.average_with(rule.average)
-        self.average_period, self.explores = rule.average_period, rule.explores
-        self.revision, self.resumable = rule.revision, not on_numpy
         if self._checked and self._program is not None:
             self.revision = f"{rule.revision}-{self._program.graph.digest()}"
 
@@ -71,6 +77,21 @@ class RuleLearner(BoundLearner):
         if self._checked:
             standard.checked(f"The first strategy of {type(rule).__name__}", first)
         return _Start(state, first, None if self._on_numpy else self._compile(state))
+
+    def _start_at(self, strategy: Floats, behavior: Floats | None) -> None:
+        rule, standard, program = self.rule, self._set, self._program
+        point = strategy if self._embedding is None else self._embedding.standardize(strategy)
+        if behavior is None and isinstance(standard, Treeplex):
+            behavior = standard.normalize(np.maximum(point, 0))
+        state = rule_checks.first_state(
+            rule, rule.start_at(standard, Start(standard, point, behavior))
+        )
+        first = rule_checks.played(rule, standard, state)
+        require_played(type(rule).__name__, standard, first, point)
+        if program and difference(leaves(self._form), leaves(state)):
+            program = self._compile(state)
+        self._take(state, program)
+        self.strategy[:] = self._embedded(first)
 
     def step(self, state: Any, utility: Value, status: int = NOT_FINITE) -> tuple[Any, Value]:
         """For tracing: the next state and its strategy. A user's mistake stops with `status`."""
@@ -155,7 +176,7 @@ class RuleLearner(BoundLearner):
     def restart_from(self, strategy: Floats) -> None:
         point = strategy if self._embedding is None else self._embedding.standardize(strategy)
         state = self.rule.restart(self._set, point)
-        self._hold(leaves(state))
+        self._hold(self._arrays | leaves(state))  # What only a start adds to a state stays.
         self.strategy[:] = self._embedded(self.rule.strategy(self._set, state))
 
     def behavior(self) -> Floats:

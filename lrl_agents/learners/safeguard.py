@@ -10,6 +10,7 @@ import numpy as np
 
 from lrl_agents._runtime.rules.vocabulary import Value, at_root, when
 from lrl_agents.learners.rule import Rule, Wrapper
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.standard import StandardSet
 
 
@@ -52,6 +53,10 @@ class Safeguard(Wrapper):
         return State(
             self.inner.init(tree), self.robust.init(tree), Variation(0, 0, tree.zeros()), 0
         )
+
+    def start_at(self, tree: StandardSet, start: Start) -> State:
+        inner, robust = (each.start_at(tree, start) for each in (self.inner, self.robust))
+        return self.init(tree)._replace(inner=inner, robust=robust)
 
     def update(self, tree: StandardSet, state: State, utility: Value) -> State:
         variation = state.variation.after(utility)

@@ -58,6 +58,19 @@ class Results:
         return self._source.seat_settings()
 
     @property
+    @between_rounds
+    def starts(self) -> list[str | None]:
+        """What each seat was given to start from. None is its learner's own start."""
+        return [seat.get("start") for seat in self._source.seat_facts()]
+
+    @property
+    @between_rounds
+    def seed(self) -> int | None:
+        """The seed of a random start."""
+        seeds = (seat.get("seed") for seat in self._source.seat_facts())
+        return next((seed for seed in seeds if seed is not None), None)
+
+    @property
     def titles(self) -> list[str]:
         """`agents`, each with the step size that ran, as in `lrl-oftrl:eta=auto`."""
         return [*map(titled, self.agents, self.settings)]
@@ -207,16 +220,18 @@ class Results:
     def summary(self) -> dict[str, Any]:
         """The present results, under the names that they have on the run."""
         results = {name: self._result(name) for name in COLUMNS}
-        nash_conv = results["nash_conv"]
+        nash_conv, seats = results["nash_conv"], self._source.seat_facts()
+        is_started = any(seat.get("start") for seat in seats)
         return {
             "game": self.game.name,
             "agents": self.agents,
             "settings": self.settings,
             "alternate": self.alternate,
+            **({"starts": self.starts, "seed": self.seed} if is_started else {}),
             **results,
             "exploitability": None if nash_conv is None else self.exploitability,
             "outcome": self.outcome,
             "regret_is_upper_bound": not self.game.multilinear,
-            "reports": [seat["report"] for seat in self._source.seat_facts()],
+            "reports": [seat["report"] for seat in seats],
             "changes": self.changes,
         }

@@ -17,6 +17,7 @@ from lrl_agents.play.archive import Archive, stored_profile
 from lrl_agents.play.engine import Engine, just_these_trackers
 from lrl_agents.play.seat_facts import keep_averaging, settings_of
 from lrl_agents.play.seats import Seat
+from lrl_agents.storage.saved_run import SavedRun
 
 Facts = Mapping[str, Any]
 
@@ -58,25 +59,30 @@ def _chosen_settings(facts: Facts) -> Facts:
     }
 
 
-def _new_learner(game: Game, player: int, facts: Facts) -> BoundLearner:
+def _new_learner(game: Game, player: int, facts: Facts, record: Facts) -> BoundLearner:
     """With just the saved settings if the rule is the saved one, whatever the defaults are now."""
     name, revision, saved = facts["name"], facts["revision"], facts["settings"]
+
+    def build(settings: Facts) -> BoundLearner:
+        learner = _build(game, player, name, settings)
+        if facts.get("start"):  # A start may add to the state, which the checkpoint then fills.
+            learner.start_at(learner.strategy_set.from_declared(record[f"start.{player}"]))
+        return learner
+
     with suppress(InputError):  # Another revision may refuse what the old one chose.
-        learner = _build(game, player, name, saved)
+        learner = build(saved)
         if learner.revision == revision and saved.items() <= settings_of(learner).items():
             return learner
-    learner = _build(game, player, name, _chosen_settings(facts))
+    learner = build(_chosen_settings(facts))
     if learner.revision == revision:
         raise InputError(f"This version does not build it with the saved settings, {saved}.")
     return learner
 
 
-def _resumed_seat(
-    game: Game, player: int, facts: Facts, checkpoint: Facts, strategy: Floats
-) -> Seat:
+def _resumed_seat(game: Game, player: int, facts: Facts, saved: SavedRun, strategy: Floats) -> Seat:
     if not facts["resumable"]:
         raise InputError(_PYTHON_CODE)
-    learner = _new_learner(game, player, facts)
+    learner = _new_learner(game, player, facts, saved.record)
     if not learner.resumable:
         raise InputError(_PYTHON_CODE)
     keep_averaging(learner, facts["averaging"])
@@ -84,11 +90,11 @@ def _resumed_seat(
         learner.restart_from(strategy)
     else:
         try:
-            learner.state.restore(part_of(checkpoint, f"seat{player}"))
+            learner.state.restore(part_of(saved.checkpoint, f"seat{player}"))
         except InputError as error:
             raise InputError(f"{error} If you changed the rule, raise its `revision`.") from None
         learner.strategy[:] = strategy
-    return Seat(facts["label"], learner, facts["name"])
+    return Seat(facts["label"], learner, facts["name"], facts.get("start"), facts.get("seed"))
 
 
 def _changes(archive: Archive, seats: list[Seat]) -> list[dict[str, Any]]:
@@ -118,7 +124,7 @@ def resumed_engine(archive: Archive, threads: int | None) -> Engine:
     strategies = game.split(stored_profile(game, checkpoint["strategies"]))
     for player, facts in enumerate(archive.seat_facts()):
         try:
-            seats.append(_resumed_seat(game, player, facts, checkpoint, strategies[player]))
+            seats.append(_resumed_seat(game, player, facts, archive.saved, strategies[player]))
         except InputError as error:
             raise InputError(
                 f"This run can be read but not resumed, because of {facts['label']}. {error}"

@@ -30,6 +30,7 @@ from lrl_agents.play.readable_policy import write_readable_policy
 from lrl_agents.play.results import Results
 from lrl_agents.play.resuming import resumed_engine
 from lrl_agents.play.seats import AgentLike, Seat, Seating
+from lrl_agents.play.starts import StartLike, started
 from lrl_agents.play.turns import between_rounds
 from lrl_agents.play.writing import RunWriter, as_saved, run_writer
 
@@ -63,6 +64,9 @@ class Run(Results):
 
     Per-player results are arrays. A measure that does not apply to this run is None.
 
+    `start` is where the learners begin: "random" with a `seed`, a policy, a run, a solution, or a
+    list with one of these or a strategy for each seat.
+
     `track` names extra measures to keep: "path_length", and "swap_regret" or "joint_distribution"
     in a normal-form game where they cost too much to be kept unasked.
     """
@@ -73,12 +77,14 @@ class Run(Results):
         agents: AgentLike | Sequence[AgentLike] = DEFAULT_AGENT,
         *,
         alternate: bool = False,
+        start: StartLike = None,
+        seed: int | None = None,
         track: Collection[str] | None = None,
         threads: int | None = None,
     ) -> None:
         alternate, threads = flag("alternate", alternate), checked_threads(threads)
         compiled = load_game(game, threads=threads)
-        seats = Seating(compiled).seats(agents)
+        seats = started(compiled, Seating(compiled).seats(agents), start, seed)
         trackers = trackers_for(compiled, seats, track, alternate)
         self._set_up(Engine(compiled, seats, trackers, alternate, threads), alternate, threads)
 
@@ -239,6 +245,8 @@ def train(
     rounds: int | None = None,
     *,
     alternate: bool = False,
+    start: StartLike = None,
+    seed: int | None = None,
     until: float | None = None,
     track: Collection[str] | None = None,
     threads: int | None = None,
@@ -252,7 +260,9 @@ def train(
     After a failure or Ctrl-C, the exception's attribute `run` has the rounds that were finished.
     """
     rounds = default_rounds(until) if rounds is None else whole_number("rounds", rounds)
-    run = Run(game, agents, alternate=alternate, track=track, threads=threads)
+    run = Run(
+        game, agents, alternate=alternate, start=start, seed=seed, track=track, threads=threads
+    )
     try:
         return run.advance(
             rounds, until=until, out=out, overwrite=overwrite, checkpoint_every=checkpoint_every

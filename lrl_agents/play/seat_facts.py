@@ -61,4 +61,6 @@ def facts_of(seat: Seat) -> Mapping[str, Any]:
         "settings": settings_of(learner),
         "averaging": averaging_of(learner),
         "report": learner.report(),
+        "start": seat.start,
+        "seed": seat.seed,
     }

@@ -36,6 +36,9 @@ class Seat:
     learner: BoundLearner
     name: str | None = None
     """The name in the spec, where there was one."""
+    start: str | None = None
+    """What it was given to start from, if anything."""
+    seed: int | None = None
 
 
 def label_of(agent: AgentLike) -> str:

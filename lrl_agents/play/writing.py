@@ -47,6 +47,9 @@ def _record(run: Results, engine: Engine) -> OnDemand:
         }
     joint = run.joint_distribution
     small = under("history", run.history) | ({} if joint is None else {"joint_distribution": joint})
+    for player, learner in enumerate(engine.learners):
+        if learner.start is not None:
+            small[f"start.{player}"] = learner.strategy_set.declared(learner.start)
     return OnDemand(
         {f"strategies.{name}": make for name, make in strategies.items()}
         | {f"policy.{name}": make for name, make in policies.items()}

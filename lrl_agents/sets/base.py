@@ -50,6 +50,16 @@ class StrategySet(ABC):
         What moving each entry by its `slack` could mend is not counted.
         """
 
+    def declared(self, vector: Floats) -> Floats:
+        """A stored vector in declared order."""
+        return vector if self.declared_order is None else vector[self.declared_order]
+
+    def from_declared(self, vector: ArrayLike) -> Floats:
+        """The stored form of a vector given in declared order."""
+        stored = np.empty(self.dimension)
+        stored[slice(None) if self.declared_order is None else self.declared_order] = vector
+        return stored
+
     @cached_property
     def extents(self) -> Floats:
         """About how far each coordinate ranges, from a few corners. It is never too large."""

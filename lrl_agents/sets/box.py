@@ -11,7 +11,7 @@ from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import InputError
 from lrl_agents.sets.embedded import EmbeddedSet
-from lrl_agents.sets.quadratic_model import Optimum, QuadraticModel
+from lrl_agents.sets.quadratic_model import Optimum, QuadraticModel, centered_on
 from lrl_agents.sets.standard import LinearConstraints, StandardSet
 
 _MAX_ITERATIONS = 200
@@ -93,6 +93,9 @@ class _BoxSolver:
     def __init__(self, box: Bounds) -> None:
         self._box, self.start = box, Optimum(box[2], np.zeros(box[0]))
 
+    def at(self, point: Floats) -> Optimum:
+        return Optimum(point, centered_on(point))
+
     def point(self, state: Optimum) -> Value:
         return state.point
 
@@ -126,6 +129,9 @@ class StandardBox(StandardSet):
 
     def center(self) -> Floats:
         return (self.low + self.high) / 2
+
+    def random_point(self, rng: np.random.Generator) -> Floats:
+        return rng.uniform(self.low, self.useful_corner())
 
     def off_faces(self, point: Value) -> Value:
         return np.clip(point, *self._inner)

@@ -75,6 +75,10 @@ class _StandardFlows(StandardPolytope):
         path[1:] *= self._amount
         return path
 
+    def _random_corner(self, rng: np.random.Generator) -> Floats:
+        """A path, with no flow round a cycle."""
+        return self.best_response(-rng.standard_exponential(self.dimension))
+
 
 def _ranks(nodes: int, arcs: Ints, lengths: Floats, source: int, sink: int) -> Ints:
     """The nodes' places on the way from source to sink. Every cycle has an arc that goes back."""

@@ -38,7 +38,7 @@ class PolytopeNewton:
         self, form: SlackForm, equalities: Equalities, lifted: bool, prior: Floats | None = None
     ) -> None:
         self.name = "newton" if lifted else None
-        self._equalities, self._lifted = equalities, lifted
+        self._form, self._equalities, self._lifted = form, equalities, lifted
         self._typical = start = np.append(1.0, form.interior)
         self._size, entries = 1 + len(form.index), np.arange(len(start))
         self._is_coordinate = entries < self._size
@@ -64,6 +64,11 @@ class PolytopeNewton:
 
         *_, step, price = in_place(bind_direction, point, curvature, slope, np.zeros_like(slope), 0)
         return step, price
+
+    def at(self, point: Floats) -> Iterate:
+        extended = np.maximum(self._form.with_slacks(point), _RESOLUTION * self._typical)
+        weights = np.where(self._has_log, 1.0, _VANISHING)
+        return Iterate(extended, weights / extended, weights.sum())
 
     def point(self, state: Iterate) -> Value:
         return state.point[: self._size]

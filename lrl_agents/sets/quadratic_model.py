@@ -63,11 +63,22 @@ class StepSolver(Protocol):
     def start(self) -> Any:
         """The state at the optimum for `g = 0` and `w = 1`."""
 
+    def at(self, point: Floats) -> Any:
+        """The state at the `g` whose optimum, for `w = 1`, is this point inside the set."""
+
     def point(self, state: Any) -> Value:
         """The optimum `(λ, y)`."""
 
     def step(self, state: Any, change: Value, weights: Value, tolerance: float) -> Any:
         """The state at the optimum for `g + change` and `weights`, which may be one number."""
+
+
+def centered_on(point: Floats) -> Floats:
+    """The `g` that turns the logarithms into their Bregman divergence from `point`.
+
+    It presses λ against its cap as hard as the logarithms do when `g` is 0.
+    """
+    return len(point) * np.eye(1, len(point))[0] - 1 / point
 
 
 class Optimum(NamedTuple):

@@ -76,6 +76,12 @@ class SlackForm:
     def unit(self) -> float:
         return _unit(self.right_side)
 
+    def with_slacks(self, point: Floats) -> Floats:
+        """`(1, v)` for a point of the standard set."""
+        size = len(self.index)
+        room = self.right_side - self.matrix[:, :size] @ point[1:]
+        return np.append(point, room @ self.matrix[:, size:])
+
 
 def _unit(right_side: Floats) -> float:
     """A unit midway between the smallest and largest limits, so that HiGHS resolves both."""

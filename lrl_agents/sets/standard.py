@@ -20,6 +20,7 @@ from lrl_agents.sets.quadratic_model import QuadraticModel, StepSolver
 from lrl_agents.sets.theorem_bounds import GameConstants
 
 _MOST_REMEMBERED = 64
+_CORNERS = 4
 
 
 class LinearConstraints(NamedTuple):
@@ -133,6 +134,14 @@ class StandardSet(StrategySet):
     def interior(self) -> Floats:
         """A point with no zero entry, from which solvers start."""
         return self.center()
+
+    def random_point(self, rng: np.random.Generator) -> Floats:
+        """A random mixture of the centre and a few random corners."""
+        points = [self.center(), *(self._random_corner(rng) for _ in range(_CORNERS))]
+        return at_root(1.0, rng.dirichlet(np.ones(len(points))) @ points)
+
+    def _random_corner(self, rng: np.random.Generator) -> Floats:
+        return self.best_response(rng.normal(size=self.dimension) / self.center())
 
     def useful_corner(self) -> Floats:
         """A far corner of the part of the set where play is likely. It sets a first step."""

@@ -15,11 +15,14 @@ from lrl_agents.sets.standard import StandardSet, compiled_on_arrays
 _FAINTEST = -80.0  # Below exp of this, products down the tree turn subnormal, which is slow.
 
 
-def in_proportion(weights: Value) -> Value:
-    """Inside a fold: probabilities in proportion to `weights`, or uniform if there are none."""
+def in_proportion(weights: Value, otherwise: Value = None) -> Value:
+    """Inside a fold: probabilities in proportion to `weights`. If there are none, `otherwise`, or
+    uniform ones."""
     total = weights.sum(axis=0)
+    if otherwise is None:
+        otherwise = 1 / np.ones_like(weights).sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(total <= 0, 1 / np.ones_like(weights).sum(axis=0), weights / total)
+        return np.where(total <= 0, otherwise, weights / total)
 
 
 def _exponential_weights(scores: Value) -> tuple[Value, Value]:

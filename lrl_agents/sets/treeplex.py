@@ -12,7 +12,7 @@ from lrl_agents._support.arrays import Floats, Ints, frozen, index_type, spans, 
 from lrl_agents.errors import InputError
 from lrl_agents.sets import passes, treeplex_models
 from lrl_agents.sets.quadratic_model import QuadraticModel
-from lrl_agents.sets.solvers.newton import Iterate, Newton
+from lrl_agents.sets.solvers.newton import Newton
 from lrl_agents.sets.standard import LinearConstraints
 from lrl_agents.sets.tree_direction import direction
 from lrl_agents.sets.tree_passes import TreePasses
@@ -113,12 +113,6 @@ class Treeplex(TreePasses):
         """Where a vector stores the sequence that leads to `infoset`."""
         return int(self.declared_order[self.parents[infoset]])
 
-    def from_declared(self, vector: ArrayLike) -> Floats:
-        """The stored form of a vector given in declared order."""
-        stored = np.empty(self.dimension)
-        stored[self.declared_order] = vector
-        return stored
-
     def constraints(self) -> "csr_array":
         """The matrix `E` of `E x = (1, 0, ..., 0)`. Row `j + 1` is infoset `j`."""
         from scipy.sparse import csr_array
@@ -142,6 +136,11 @@ class Treeplex(TreePasses):
         """Uniform play at every infoset."""
         return self._center.copy()
 
+    def random_point(self, rng: np.random.Generator) -> Floats:
+        """Each infoset's probabilities are uniform on its simplex."""
+        weights = self.from_declared(rng.standard_exponential(self.dimension))
+        return self.sequence_form(self.normalize(weights))
+
     @cached_property
     def log_pure_strategies(self) -> float:
         """The logarithm of their number."""
@@ -160,8 +159,7 @@ class Treeplex(TreePasses):
         return box._replace(a_eq=rows[:, 1:], b_eq=-rows[:, [0]].toarray().ravel())
 
     def _newton(self, lifted: bool) -> Newton:
-        point = self.interior()
-        start = Iterate(point, 1 / point, float(self.dimension))
+        start = Newton.at(self.interior())
         return Newton(partial(direction, self, lifted), start, "newton" if lifted else None)
 
     def newton(self) -> Newton:

@@ -18,6 +18,7 @@ from lrl_agents.learners.lrl_oftrl.epochs import Epoch
 from lrl_agents.learners.lrl_oftrl.guard import Guard
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.scale_free import ratio
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.standard import StandardSet
 from lrl_agents.sets.tree_direction import direction
 from lrl_agents.sets.treeplex import Treeplex
@@ -60,6 +61,9 @@ class AutoStep(Rule):
         return State(
             0, 0, 1, tree.center(), *parts, tree.oracle_memory(self.solver == "frank-wolfe")
         )
+
+    def start_at(self, tree: StandardSet, start: Start) -> State:
+        return self.init(tree)._replace(strategy=start.inside().strategy)
 
     def restart(self, tree: StandardSet, strategy: Floats) -> State:
         return self.init(tree)._replace(strategy=_settled(tree, strategy))

@@ -13,6 +13,7 @@ from lrl_agents._runtime.rules.vocabulary import Value, at_root, when, while_loo
 from lrl_agents.learners.rule import Wrapper
 from lrl_agents.learners.safeguard import Variation
 from lrl_agents.learners.scale_free import ratio
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.standard import StandardSet
 from lrl_agents.sets.theorem_bounds import GameConstants
 
@@ -23,6 +24,8 @@ class State(NamedTuple):
     bound: Value
     smoothness: Value
     restarts: Value
+    first: Any = ()
+    """If it was given a start, the inner state there."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class DoublingTrick(Wrapper):
         guesses = self.known.gradient_bound or 0, self.known.smoothness or 0
         return State(self.inner.init(tree), Variation(0, 0, tree.zeros()), *guesses, 0)
 
+    def start_at(self, tree: StandardSet, start: Start) -> State:
+        first = self.inner.start_at(tree, start)
+        return self.init(tree)._replace(inner=first, first=first)
+
     def update(self, tree: StandardSet, state: State, utility: Value) -> State:
         variation, largest = state.variation.after(utility), at_root(0, abs(utility)).max()
         bound = np.where(state.bound > 0, state.bound, largest)
@@ -48,11 +55,11 @@ class DoublingTrick(Wrapper):
         smoothness = np.where(too_rough, 2 * smoothness, smoothness)
         bound = while_loop(lambda guess: guess < largest, lambda guess: 2 * guess, bound)
 
-        afresh = self.inner.init(tree), Variation(1, 0, utility)
+        afresh = state.first or self.inner.init(tree), Variation(1, 0, utility)
         inner, variation = when(restarts, lambda _: afresh, (state.inner, variation))
         inner = inner._replace(eta=self._constants(bound, smoothness).eta)
         inner = self.inner.update(tree, inner, utility)
-        return State(inner, variation, bound, smoothness, state.restarts + restarts)
+        return State(inner, variation, bound, smoothness, state.restarts + restarts, state.first)
 
     def _constants(self, bound: Value, smoothness: Value) -> GameConstants:
         return replace(self.known, gradient_bound=bound, smoothness=smoothness)

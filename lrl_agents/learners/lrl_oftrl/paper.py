@@ -12,6 +12,7 @@ from lrl_agents._runtime.rules.vocabulary import Value, at_root
 from lrl_agents.errors import flag, number_in
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.settings import set_default_average
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.quadratic_model import EXACT, StepSolver
 from lrl_agents.sets.standard import StandardSet
 
@@ -38,6 +39,9 @@ class Logarithmic(Rule):
     def settings(self) -> dict[str, Any]:
         settings = super().settings() | {"solver": self.solver.name}
         return {key: value for key, value in settings.items() if value is not None}
+
+    def start_at(self, tree: StandardSet, start: Start) -> Any:
+        return self.init(tree)._replace(solver=self.solver.at(start.inside().strategy))
 
     def lifted_point(self, tree: StandardSet, state: Any) -> Value:
         return self.solver.point(state.solver)

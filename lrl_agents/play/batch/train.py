@@ -21,6 +21,7 @@ from lrl_agents.play.batch.results import Batch, results_of_lanes, results_of_ru
 from lrl_agents.play.batch.tables import Table
 from lrl_agents.play.run import DEFAULT_AGENT, DEFAULT_ROUNDS, Run
 from lrl_agents.play.seats import AgentLike, by_seat
+from lrl_agents.play.starts import StartLike
 
 _MOST_COLUMNS = 128  # Each column is written out in the code, and a larger game gains little.
 _PAYOFFS_PER_THREAD = 2**17  # At a time, which bounds the memory and the wait for Ctrl-C.
@@ -87,6 +88,8 @@ def train_batch(
     rounds: int = DEFAULT_ROUNDS,
     *,
     alternate: bool = False,
+    start: StartLike = None,
+    seed: int | None = None,
     track: Collection[str] | None = None,
     threads: int | None = None,
 ) -> Batch:
@@ -96,9 +99,12 @@ def train_batch(
 
     def new_run(game: int) -> Run:
         one = normal_form_game(array[game], name=f"game {game}")
-        return Run(one, agents, alternate=alternate, track=track, threads=threads)
+        return Run(
+            one, agents, alternate=alternate, start=start, seed=seed, track=track, threads=threads
+        )
 
     first = new_run(0)  # It checks the other arguments.
+    start, seed = [learner.start for learner in first.learners], None
     pieces: list[tuple[Ints, dict[str, Any]]] = []
     left = np.ones(len(array), bool)
     is_small = math.prod(array.shape[2:]) <= _MOST_COLUMNS * min(array.shape[2:])

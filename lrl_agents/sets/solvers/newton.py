@@ -55,6 +55,10 @@ class Newton:
     name: str | None = "newton"
     resolution: float = 0.0
 
+    @staticmethod
+    def at(point: Value) -> Iterate:
+        return Iterate(point, 1 / point, float(len(point)))
+
     def point(self, state: Iterate) -> Value:
         return state.point
 

@@ -11,7 +11,7 @@ import numpy as np
 from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
 from lrl_agents._runtime.rules.vocabulary import NumPy, Value, in_place, running_on
 from lrl_agents._support.arrays import Floats
-from lrl_agents.sets.quadratic_model import EXACT, Optimum, QuadraticModel, step_length
+from lrl_agents.sets.quadratic_model import EXACT, Optimum, QuadraticModel, centered_on, step_length
 from lrl_agents.sets.standard import StandardSet
 
 _SIGMA = 0.2
@@ -69,6 +69,9 @@ class ProxNewton:
         )
         with running_on(NumPy()):
             self.start = self.step(inside, standard.zeros(), 1.0, EXACT)
+
+    def at(self, point: Floats) -> Optimum:
+        return Optimum(point, centered_on(point), self.start.oracle)
 
     def point(self, state: Optimum) -> Value:
         return state.point

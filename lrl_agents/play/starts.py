@@ -1,0 +1,100 @@
+"""Turns what a user gives as `start` into each learner's first strategy."""
+
+import os
+import secrets
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.specs import parse_agent
+from lrl_agents.errors import InputError, whole_number
+from lrl_agents.games.base import Game
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
+from lrl_agents.play.results import Results
+from lrl_agents.play.saved_policy import SavedPolicy
+from lrl_agents.play.seats import Seat, Seating, label_of
+from lrl_agents.sets.embedded import EmbeddedSet
+
+StartLike = Any
+"""`"random"`, a policy or what has one, or a list with one of these or a strategy for each seat."""
+
+RANDOM = "random"
+_WORDS = (RANDOM, "uniform", "nash", "saved")
+
+
+def _is_random(start: StartLike) -> bool:
+    return isinstance(start, str) and start.strip().lower() == RANDOM
+
+
+def _by_seat(game: Game, start: StartLike) -> list[StartLike]:
+    if not (isinstance(start, list | tuple) or np.ndim(start)):
+        return [start] * game.num_players
+    if len(start) != game.num_players:
+        raise InputError(
+            f"{game.name} has {game.num_players} players, but start has {len(start)} entries. "
+            "Give one for each seat."
+        )
+    return list(start)
+
+
+def _seed_for(starts: list[StartLike], seed: int | None) -> int | None:
+    if any(map(_is_random, starts)):
+        return secrets.randbits(32) if seed is None else whole_number("seed", seed)
+    if seed is not None:
+        raise InputError('Only start="random" uses a seed: every seed would give the same run.')
+    return None
+
+
+def _random_strategy(game: Game, player: int, seed: int) -> Floats:
+    strategy_set = game.strategy_sets[player]
+    point = strategy_set.standard.random_point(np.random.default_rng([seed, player]))
+    return strategy_set.embed(point) if isinstance(strategy_set, EmbeddedSet) else point
+
+
+def _plain(start: StartLike, game: Game) -> StartLike:
+    """What a run, a solution or an agent stands for: a policy, or else a list of strategies."""
+    start = getattr(start, "run", start)
+    if isinstance(start, Results) and not isinstance(game, FiniteGame):
+        return _by_seat(game, start.points())
+    if hasattr(start, "average_policy"):
+        return start.average_policy()
+    return start if is_policy(start) else getattr(start, "policy", start)
+
+
+def _spec(text: str) -> str:
+    if parse_agent(text).name not in _WORDS:
+        raise InputError(
+            f"Unknown start {text!r}. Choose from: random, uniform, nash, saved:path=DIR."
+        )
+    return text
+
+
+def started(game: Game, seats: list[Seat], start: StartLike, seed: int | None) -> list[Seat]:
+    """`seats`, with their learners at `start`. One that does not learn plays as it would have."""
+    starts, seating, result = _by_seat(game, start), Seating(game), list(seats)
+    seed, given = _seed_for(starts, seed), {id(each): each for each in starts}
+    plain = cache(lambda key: _plain(given[key], game))
+    for player, (seat, own) in enumerate(zip(seats, starts, strict=True)):
+        if own is None:
+            continue
+        label, behavior, item = label_of(own), None, plain(id(own))
+        if isinstance(item, os.PathLike):
+            label = item = f"saved:path={item}"
+        if _is_random(item):
+            label, strategy = RANDOM, _random_strategy(game, player, seed)  # type: ignore[arg-type]
+        elif isinstance(item, str | SavedPolicy) or is_policy(item):
+            fixed = seating.seat(_spec(item) if isinstance(item, str) else item, player).learner
+            strategy = fixed.strategy
+            behavior = fixed.behavior() if isinstance(game, FiniteGame) else None
+        elif item is not own:
+            strategy = game.checked_strategy(player, item[player], "start")
+        else:
+            label, strategy = "strategy", game.checked_strategy(player, item, "start")
+        if seat.learner.learns:
+            seat.learner.start_at(strategy, behavior)
+            result[player] = replace(seat, start=label, seed=seed if label == RANDOM else None)
+    return result
