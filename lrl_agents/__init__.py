@@ -7,6 +7,7 @@ from lrl_agents.adapters.solver import Solver
 from lrl_agents.errors import ConvergenceError, InputError, LrlError
 from lrl_agents.experiments.checks import CheckError, check_game, check_learner, check_set
 from lrl_agents.experiments.compare import Comparison, compare
+from lrl_agents.experiments.evaluate import SeatEvaluation, evaluate
 from lrl_agents.experiments.match import Match, match
 from lrl_agents.experiments.plots.grids import plot_grid
 from lrl_agents.experiments.plots.outcomes import plot_outcome
@@ -26,7 +27,7 @@ from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.base import Learner
 from lrl_agents.learners.registry import make_learner, on_numpy, register
 from lrl_agents.learners.rule import Rule
-from lrl_agents.measures.evaluate import Evaluation, evaluate
+from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.solve import Solution
 from lrl_agents.play.batch.results import Batch
 from lrl_agents.play.batch.train import train_batch
@@ -68,6 +69,7 @@ __all__ = [
     "Routing",
     "Rule",
     "Run",
+    "SeatEvaluation",
     "Simplex",
     "Solution",
     "Solver",

@@ -6,12 +6,12 @@ from typing import Any, Self
 import pyspiel
 
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.adapters.episode_player import policy_of
 from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.openspiel.copying import blank_bot, make_copyable
 from lrl_agents.interop.openspiel.moves import NO_ACTION
 from lrl_agents.interop.openspiel.policy import policy_reader
+from lrl_agents.play.policies import policy_of
 
 
 class Bot(CopiedWhole, pyspiel.Bot):
@@ -35,6 +35,9 @@ class Bot(CopiedWhole, pyspiel.Bot):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
         self._read = policy_reader(self.policy)
+
+    def evaluated_policy(self) -> Any:
+        return self.policy
 
     def is_clonable(self) -> bool:
         return True

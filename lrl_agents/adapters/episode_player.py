@@ -15,18 +15,9 @@ from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.infosets import Infosets
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.learners.episodes import EpisodeLearner, for_episodes
-from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.play.policies import policy_of
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike, Seating
-
-
-def policy_of(source: Any) -> Any:
-    """A run's average policy, or else `source` itself."""
-    if not isinstance(source, Run):
-        return source
-    if not (source.rounds or all(isinstance(each, FixedStrategy) for each in source.learners)):
-        raise InputError("This run has played no rounds. Train it first, with run.advance(rounds).")
-    return source.average_policy()
 
 
 class EpisodePlayer(CopiedWhole, ABC):
@@ -121,6 +112,10 @@ class EpisodePlayer(CopiedWhole, ABC):
         """Learn from finished episodes: a row of declared sequences for each, padded with 0."""
         for path, chances, total in zip(sequences, probabilities, returns, strict=True):
             self.learner.learn(path[path > 0].tolist(), chances[path > 0].tolist(), [total])
+
+    def evaluated_policy(self) -> TreeplexPolicy:
+        """A snapshot of what it plays under `is_evaluation`."""
+        return TreeplexPolicy.of_player(self.game, self.player_id, self._evaluated_behavior())
 
     def restart(self) -> None:
         """Forget the episode in progress, and learn nothing from it."""

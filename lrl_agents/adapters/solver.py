@@ -39,6 +39,9 @@ class Solver(CopiedWhole):
         """A snapshot of the average strategies."""
         return self.run.average_policy()
 
+    def evaluated_policy(self) -> Any:
+        return self.run.evaluated_policy()
+
     def tabular_average_policy(self) -> Any:
         """The average as a `pyspiel.TabularPolicy`, for OpenSpiel's C++ algorithms."""
         return self.average_policy().to_pyspiel()

@@ -10,7 +10,7 @@ from open_spiel.python import rl_agent
 from open_spiel.python.rl_environment import StepType, TimeStep
 
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.adapters.episode_player import EpisodePlayer, policy_of
+from lrl_agents.adapters.episode_player import EpisodePlayer
 from lrl_agents.adapters.sampling import Stream
 from lrl_agents.episodes.agent import Agent
 from lrl_agents.episodes.referee import Referee
@@ -23,6 +23,7 @@ from lrl_agents.interop.openspiel.moves import SIMULTANEOUS
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.episodes import for_episodes
 from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.play.policies import policy_of
 from lrl_agents.play.run import Run
 from lrl_agents.play.seats import Seating, label_of
 

@@ -23,7 +23,6 @@ from lrl_agents.games.public_tree.payoffs import PublicPayoffs
 from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
-from lrl_agents.measures.evaluate import evaluate
 from lrl_agents.measures.exact_pivots import double_oracle
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -46,9 +45,9 @@ class Solution:
 
     @classmethod
     def measured(cls, policy: TreeplexPolicy, rounds: int = 0) -> "Solution":
-        check = evaluate(policy.compiled, policy)
-        assert check.values is not None
-        return cls(check.values, policy, check.nash_conv, rounds)
+        values, gains = policy.compiled.meter.values_and_gains(policy.profile)
+        assert values is not None
+        return cls(values, policy, float(gains.sum()), rounds)
 
     @property
     def exploitability(self) -> float:

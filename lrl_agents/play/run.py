@@ -19,6 +19,7 @@ from lrl_agents.errors import (
     positive,
     whole_number,
 )
+from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.fixed import FixedStrategy
@@ -26,6 +27,7 @@ from lrl_agents.measures.history import mark_from, next_mark
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.checkpoints import checkpointing
 from lrl_agents.play.engine import SECONDS_PER_STRETCH, Engine, trackers_for
+from lrl_agents.play.policies import Points
 from lrl_agents.play.readable_policy import write_readable_policy
 from lrl_agents.play.results import Results
 from lrl_agents.play.resuming import resumed_engine
@@ -134,6 +136,16 @@ class Run(Results):
             return self._live().compiled
         except InputError:
             return False
+
+    def evaluated_policy(self) -> Any:
+        """What the run plays where it is given a seat: its average strategies."""
+        if not (self.rounds or all(isinstance(each, FixedStrategy) for each in self.learners)):
+            raise InputError(
+                "This run has played no rounds. Train it first, with run.advance(rounds)."
+            )
+        if isinstance(self.game, FiniteGame):
+            return self.average_policy()
+        return Points(self.game, self.points("average"))
 
     @between_rounds
     def _save_with(self, writer: RunWriter) -> None:

@@ -39,14 +39,18 @@ class SavedPolicy:
         which = spec.settings.get("policy", "average")
         if which not in POLICIES:
             raise unknown_name("policy", which, POLICIES)
-        manifest, policies = read_policies(base / Path(spec.settings["path"]).expanduser())
+        return cls.read(base / Path(spec.settings["path"]).expanduser(), which, text.strip())
+
+    @classmethod
+    def read(cls, directory: Path, which: str, label: str) -> Self:
+        manifest, policies = read_policies(directory)
         learns = {facts["name"] for facts in manifest["agents"]} - {FIXED_POLICY, FIXED_STRATEGY}
         if learns and not manifest["results"]["rounds"]:
             raise InputError(
-                f"The run in {spec.settings['path']} was saved before its first round, so it has "
+                f"The run in {directory} was saved before its first round, so it has "
                 "learned nothing. Train it first, with lrl resume (run.advance in Python)."
             )
-        return cls(text.strip(), manifest["checksum"], manifest["game"], policies[which])
+        return cls(label, manifest["checksum"], manifest["game"], policies[which])
 
     def learner(self, game: Game, player: int) -> BoundLearner:
         require_same_game(self.game_facts, game)

@@ -1,6 +1,7 @@
 """Turns what a user names for each seat into learners."""
 
 import itertools
+import os
 import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
@@ -15,15 +16,17 @@ from lrl_agents.games.finite import finite
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.policy import behavior_of
 from lrl_agents.learners.base import BoundLearner, Learner
-from lrl_agents.learners.fixed import FixedBehavior
+from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
 from lrl_agents.learners.registry import LEARNERS, OTHER_AGENTS, make_learner
 from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.solve import solve_exactly
+from lrl_agents.play.policies import Points, policy_of
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.sets.base import StrategySet
 
 AgentLike = str | Callable[[StrategySet], Learner] | Any
-"""A spec, a `Rule`, a function from a strategy set to a new learner, or an OpenSpiel policy."""
+"""A spec, a `Rule`, a function from a strategy set to a new learner, an OpenSpiel policy,
+or whatever `policy_of` finds one in."""
 
 AGENT_NAMES = ChainMap[str, Any](dict.fromkeys(OTHER_AGENTS), LEARNERS)
 """It follows `register`."""
@@ -46,6 +49,8 @@ def label_of(agent: AgentLike) -> str:
         return agent.strip()
     if isinstance(agent, SavedPolicy):
         return agent.label
+    if isinstance(agent, os.PathLike):
+        return f"saved:path={os.fspath(agent)}"
     if isinstance(agent, Rule):
         settings = ",".join(f"{key}={value}" for key, value in agent.settings().items())
         return type(agent).__name__ + (settings and f":{settings}")
@@ -87,13 +92,13 @@ class Seating:
     """Makes seats at one game, and computes at most once what several of them need."""
 
     def __init__(self, game: Game) -> None:
-        self._game = game
+        self.game = game
         self._constants = cache(game.constants)
         self._equilibrium = cache(lambda: solve_exactly(game).policy)
         self._saved = cache(SavedPolicy.from_spec)
 
     def seats(self, agents: AgentLike | Sequence[AgentLike]) -> list[Seat]:
-        listed = by_seat(self._game, agents)
+        listed = by_seat(self.game, agents)
         seats = [self.seat(agent, player) for player, agent in enumerate(listed)]
         if len({id(getattr(seat.learner, "learner", seat.learner)) for seat in seats}) < len(seats):
             raise InputError("A learner factory must return a new learner for each seat.")
@@ -103,16 +108,21 @@ class Seating:
         if isinstance(agent, Seat):
             return agent
         name = parse_agent(agent).name if isinstance(agent, str) else None
-        learner = self._learner(agent, player)
-        if learner.responds and not self._game.multilinear:
+        learner = self._learner(policy_of(agent), player)
+        if learner.responds and not self.game.multilinear:
             raise InputError(
-                f"best-response maximises a linear payoff, and those of {self._game.name} are "
+                f"best-response maximises a linear payoff, and those of {self.game.name} are "
                 "not linear. For a ConvexGame whose payoffs are, pass multilinear=True."
             )
         return Seat(label_of(agent), learner, name)
 
+    def fixed(self, agent: AgentLike, player: int) -> FixedStrategy | None:
+        """What `agent` always plays in this seat. None if it learns or responds."""
+        learner = self.seat(agent, player).learner
+        return learner if isinstance(learner, FixedStrategy) else None
+
     def _learner(self, agent: AgentLike, player: int) -> BoundLearner:
-        strategy_set = self._game.strategy_sets[player]
+        strategy_set = self.game.strategy_sets[player]
         if isinstance(agent, str):
             spec = parse_agent(agent)
             spec.check_name("agent", AGENT_NAMES)
@@ -122,15 +132,21 @@ class Seating:
             if spec.name == "saved":
                 return self._learner(self._saved(agent), player)
             return make_learner(spec, strategy_set, self._constants)
-        if isinstance(agent, SavedPolicy):
-            return agent.learner(self._game, player)
+        if isinstance(agent, SavedPolicy | Points):
+            return agent.learner(self.game, player)
         if is_policy(agent) and not isinstance(agent, type):
-            game = finite(self._game, "A policy")
+            game = finite(self.game, "A policy")
             return FixedBehavior(game.treeplexes[player], behavior_of(game, agent, player))
+        if hasattr(agent, "step") and not isinstance(agent, type):
+            raise InputError(
+                f"{label_of(agent)} shows only its moves, and exact play needs probabilities. "
+                "Give a policy, such as OpenSpiel's RLAgentPolicy of an agent, or sample its "
+                "episodes with lrl.league or lrl_envs.play_episodes."
+            )
         if callable(agent) or isinstance(agent, Rule):
             return make_learner(agent, strategy_set)
         raise InputError(
             f"{label_of(agent)} is not an agent. A seat takes a spec such as 'cfr+', an lrl.Rule, "
-            "an OpenSpiel policy, or a class or function that turns a strategy set into a learner "
+            "a run, a policy, or a class or function that turns a strategy set into a learner "
             "with next_strategy() and observe_utility(u)."
         )
