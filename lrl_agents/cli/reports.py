@@ -19,6 +19,7 @@ _MOST_FLOW_COLUMNS = 6
 _BY_PLAYER = {
     "regret": "Regret",
     "swap_regret": "Swap regret",
+    "trigger_regret": "Trigger regret",
     "path_length": "Path length",
     "values": "Value of average",
     "mean_payoff": "Mean payoff",
@@ -28,6 +29,8 @@ _OVERALL = {
     "exploitability": "Exploitability",
     "current_nash_conv": "NashConv of the last round",
     "cce_gap": "CCE gap",
+    "efcce_gap": "EFCCE gap",
+    "efce_gap": "EFCE gap",
     "ce_gap": "CE gap",
 }
 

@@ -13,6 +13,7 @@ from lrl_agents._support.state import State
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.measures.trigger_gaps import IS_COARSE, TriggerRegret, trigger_tracker
 from lrl_agents.measures.weighting import Weighting, next_weight
 
 MAX_CELLS = 2**27  # A gibibyte for each weighting.
@@ -173,12 +174,12 @@ class PathLength:
         return self._total.copy()
 
 
-Tracker = SwapRegret | JointPlay | PathLength
+Tracker = SwapRegret | JointPlay | PathLength | TriggerRegret
 _NORMAL_FORM: dict[str, type[SwapRegret | JointPlay]] = {
     "swap_regret": SwapRegret,
     "joint_distribution": JointPlay,
 }
-TRACKABLE = (*_NORMAL_FORM, "path_length")
+TRACKABLE = (*_NORMAL_FORM, "path_length", *IS_COARSE)
 
 
 def _obstacle(name: str, game: Game, alternate: bool) -> str | None:
@@ -210,4 +211,6 @@ def make_trackers(
             trackers[name] = kind(game, late_power)
     if "path_length" in asked:
         trackers["path_length"] = PathLength(game)
+    for name in filter(asked.__contains__, IS_COARSE):
+        trackers[name] = trigger_tracker(name, game, alternate, late_power)
     return trackers

@@ -106,7 +106,7 @@ class Results:
 
     @property
     def tracked(self) -> list[str]:
-        """Which of `swap_regret`, `joint_distribution` and `path_length` this run keeps."""
+        """Which of the measures that `track` can name this run keeps."""
         return list(self._source.tracked)
 
     @property
@@ -128,6 +128,31 @@ class Results:
     def joint_distribution(self) -> Floats | None:
         """In a normal-form game, the average joint play, with an axis for each player."""
         return self._result("joint_distribution")
+
+    @property
+    def efce_gap(self) -> float | None:
+        """The most that a player gains by one trigger: disobeying from one piece of advice on."""
+        return self._result("efce_gap")
+
+    @property
+    def efce_gap_power(self) -> int | None:
+        """Round `t` has the weight `t ** power` in `efce_gap`."""
+        return self._result("efce_gap_power")
+
+    @property
+    def efcce_gap(self) -> float | None:
+        """The most that a player gains by leaving at one infoset, before it hears the advice."""
+        return self._result("efcce_gap")
+
+    @property
+    def efcce_gap_power(self) -> int | None:
+        """Round `t` has the weight `t ** power` in `efcce_gap`."""
+        return self._result("efcce_gap_power")
+
+    @property
+    def trigger_regret(self) -> Floats | None:
+        """Each player's gain from its best trigger, summed over the rounds. See `efce_gap`."""
+        return self._result("trigger_regret")
 
     @property
     def path_length(self) -> Floats | None:

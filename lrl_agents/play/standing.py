@@ -14,6 +14,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.trackers import JointPlay, SwapRegret, Tracker
+from lrl_agents.measures.trigger_gaps import TriggerRegret
 from lrl_agents.play.ledger import Ledger
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ COLUMNS = (
     *("rounds", "seconds", "regret", "cce_gap", "nash_conv", "current_nash_conv", "values"),
     *("average_powers", "mean_payoff", "swap_regret", "ce_gap", "path_length"),
     *("cce_gap_power", "ce_gap_power", "welfare"),
+    *("trigger_regret", "efce_gap", "efce_gap_power", "efcce_gap", "efcce_gap_power"),
 )
 """The results that the history keeps."""
 
@@ -159,6 +161,40 @@ class Standing:
     @property
     def ce_gap_power(self) -> int | None:
         return self._ce.power
+
+    def _trigger_gap(self, name: str) -> _Gap:
+        regret = self._sums.trackers.get(name)
+        if not (self._has_joint_play and isinstance(regret, TriggerRegret)):
+            return _Gap()
+        return _smallest_gap(regret.mean_regrets())
+
+    @cached_property
+    def _efce(self) -> _Gap:
+        return self._trigger_gap("efce_gap")
+
+    @cached_property
+    def _efcce(self) -> _Gap:
+        return self._trigger_gap("efcce_gap")
+
+    @property
+    def trigger_regret(self) -> Floats | None:
+        return self._tracked("efce_gap")
+
+    @property
+    def efce_gap(self) -> float | None:
+        return self._efce.size
+
+    @property
+    def efce_gap_power(self) -> int | None:
+        return self._efce.power
+
+    @property
+    def efcce_gap(self) -> float | None:
+        return self._efcce.size
+
+    @property
+    def efcce_gap_power(self) -> int | None:
+        return self._efcce.power
 
     def _evaluate(self, profile: Floats) -> Evaluation:
         return Evaluation(*self._meter.values_and_gains(profile))
