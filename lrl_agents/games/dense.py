@@ -14,7 +14,7 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.constant_sum import constant_sum_of
 from lrl_agents.games.contraction import Share, bind_contraction
 from lrl_agents.games.offsets import column_offsets, common_level
-from lrl_agents.games.operator import Arrays, Bounds, Centered, PayoffOperator
+from lrl_agents.games.operator import Arrays, Bounds, Centered, PayoffOperator, UtilityFunction
 from lrl_agents.sets.treeplex import Treeplex
 
 _CHUNK = 2**14
@@ -111,6 +111,20 @@ class DensePayoffs(PayoffOperator):
         return chain(
             [bind_contraction(table, own, *profiles, team) for table, own in sweeps.values()]
         )
+
+    def on_device(self, player: int) -> UtilityFunction:
+        import jax.numpy as jnp
+
+        table, sign, level = self._parts[player]
+
+        def utility(strategies: Sequence[Any]) -> Any:
+            rest: Any = table
+            for other in reversed(range(len(strategies))):
+                if other != player:
+                    rest = jnp.tensordot(rest, strategies[other][self._first :], (other, 0))
+            return jnp.pad(sign * jnp.asarray(rest) + level, (self._first, 0))
+
+        return utility
 
     def bounds(self) -> Bounds:
         low, high = min(each[0] for each in self._ranges), max(each[1] for each in self._ranges)

@@ -1,7 +1,7 @@
 """What a payoff operator offers. Nothing outside one knows how its payoffs are stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from lrl_agents._runtime import Routine
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents.errors import InputError
 from lrl_agents.sets.treeplex import Treeplex
 
 Arrays = Mapping[str, NDArray[Any]]
+UtilityFunction = Callable[[Sequence[Any]], Any]
+"""From all players' strategies to one's utility vector, on JAX's arrays."""
 
 
 class Bounds(NamedTuple):
@@ -54,6 +57,9 @@ class PayoffOperator(ABC):
 
         That starts as zeros. The results must not depend on the size of `team`.
         """
+
+    def on_device(self, player: int) -> UtilityFunction:
+        raise InputError("Its payoffs are Python code. Give them as a dense or sparse matrix.")
 
     @abstractmethod
     def bounds(self) -> Bounds: ...

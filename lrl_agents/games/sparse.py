@@ -1,5 +1,6 @@
 """The payoff operator of a game tree: one sparse table."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError
 from lrl_agents.games.constant_sum import constant_sum_of
 from lrl_agents.games.offsets import Leaves, common_level
-from lrl_agents.games.operator import Arrays, Bounds, Centered, PayoffOperator
+from lrl_agents.games.operator import Arrays, Bounds, Centered, PayoffOperator, UtilityFunction
 from lrl_agents.games.payoffs import PayoffTable
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -138,6 +139,21 @@ class SparsePayoffs(PayoffOperator):
         inputs, outputs = self.split(strategies), self.split(utilities)
         tasks = (self._table.bind_utility(i, inputs, outputs[i]) for i in players)
         return team.share([task for own in tasks for task in own])
+
+    def on_device(self, player: int) -> UtilityFunction:
+        from lrl_agents._runtime.device.row_sums import RowSums, as_indices, gather
+
+        paying = np.flatnonzero(self.payoffs[:, player])
+        columns = dict(enumerate(as_indices(self._table.sequences[paying].T)))
+        rows = RowSums(columns.pop(player), self.treeplexes[player].dimension)
+        payoffs = rows.spread(self.payoffs[paying, player])
+        places = {other: rows.spread(column) for other, column in columns.items()}
+
+        def terms(x: Sequence[Any], table: int) -> Any:
+            factors = (gather(x[other], own[table]) for other, own in places.items())
+            return math.prod(factors, start=payoffs[table])
+
+        return lambda x: rows.of_tables([terms(x, table) for table in range(len(payoffs))])
 
     def bounds(self) -> Bounds:
         # A utility is a sum over leaves whose reach probabilities add up to at most 1, so the

@@ -88,6 +88,14 @@ class BoundLearner(ABC):
         self._update = self._bind(strategy, utility)
         return self._update
 
+    def rule_arrays(self) -> dict[str, Floats]:
+        """The arrays that `pure_update` works on."""
+        return {}
+
+    def pure_update(self, arrays: dict[str, Any], strategy: Any, utility: Any) -> tuple[Any, Any]:
+        """For a device to trace: the next values of `rule_arrays`, and the next strategy."""
+        raise InputError("It is Python code. Write it as an lrl.Rule.")
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes on from the same state, and has no seat."""
         return operator.call, (self.rebuild,), (self.strategy, self.state.snapshot())

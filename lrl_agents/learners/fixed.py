@@ -1,11 +1,13 @@
 """Opponents that do not learn."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine, chain
+from lrl_agents._runtime.rules.vocabulary import Value
 from lrl_agents._support.arrays import Floats
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.sets.base import StrategySet
@@ -27,6 +29,9 @@ class FixedStrategy(BoundLearner):
 
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         return chain([])
+
+    def pure_update(self, arrays: Any, strategy: Value, utility: Value) -> tuple[Any, Value]:
+        return arrays, strategy
 
 
 class FixedBehavior(FixedStrategy):
@@ -62,3 +67,6 @@ class BestResponse(BoundLearner):
 
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         return self.strategy_set.bind_best_response(utility, strategy)
+
+    def pure_update(self, arrays: Any, strategy: Value, utility: Value) -> tuple[Any, Value]:
+        return arrays, self.strategy_set.best_response(utility)

@@ -100,6 +100,15 @@ class RuleLearner(BoundLearner):
             require(rule_checks.plays_inside(self.rule, self._set, state, strategy), status)
         return state, strategy
 
+    def rule_arrays(self) -> dict[str, Floats]:
+        return self._arrays
+
+    def pure_update(self, arrays: dict[str, Any], strategy: Any, utility: Any) -> tuple[Any, Any]:
+        if self._on_numpy:
+            raise InputError("on_numpy keeps a rule on the processor.")
+        state, strategy = self.step(with_leaves(self._form, arrays), utility)
+        return leaves(state), strategy
+
     @property
     def is_arithmetic(self) -> bool:
         """Whether its update is compiled, and calls no kernel."""

@@ -40,7 +40,7 @@ class _Tables:
             power: Weighting(power, game.num_players, self.state)
             for power in sorted({0, late_power})
         }
-        self._tables = {
+        self.tables = {
             power: _Table(power, each.clock, self.state.keep(each.prefix + name, np.zeros(cells)))
             for power, each in self._weightings.items()
         }
@@ -81,18 +81,18 @@ class SwapRegret(_Tables):
 
     def __init__(self, game: Game, late_power: int) -> None:
         super().__init__(game, "gains", self.cells(game), late_power)
-        self._starts = starts_of(np.square(_actions(game)))
+        self.starts = starts_of(np.square(_actions(game)))
         self._adders: dict[int, Routine] = {}
         self._out = np.zeros(game.num_players)
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
-        play = self._game.offsets, self._starts, players.start, players.stop, strategies, utilities
-        return chain([bind(_add_swaps, *play, table) for table in self._tables.values()])
+        play = self._game.offsets, self.starts, players.start, players.stop, strategies, utilities
+        return chain([bind(_add_swaps, *play, table) for table in self.tables.values()])
 
     def value(self, power: int = 0) -> Floats:
         if power not in self._adders:
-            layout = self._game.num_players, self._game.offsets, self._starts
-            gains = self._tables[power].sums
+            layout = self._game.num_players, self._game.offsets, self.starts
+            gains = self.tables[power].sums
             self._adders[power] = bind(_sum_best_swaps, *layout, gains, self._out)
         self._adders[power]()
         return self._out.copy()
@@ -136,10 +136,10 @@ class JointPlay(_Tables):
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
         play = len(players), self._game.offsets, strategies, np.zeros(math.prod(self._shape[1:]))
-        return chain([bind(_add_product, *play, table) for table in self._tables.values()])
+        return chain([bind(_add_product, *play, table) for table in self.tables.values()])
 
     def value(self, power: int = 0) -> Floats:
-        total = self._tables[power].sums
+        total = self.tables[power].sums
         return (total / total.sum()).reshape(self._shape)
 
 
@@ -162,16 +162,16 @@ class PathLength:
     def __init__(self, game: Game) -> None:
         self._offsets = game.offsets
         self.state = State()
-        self._previous = self.state.keep("previous", game.new_profile(), game.declared_order)
-        self._begun = self.state.keep("begun", np.zeros(game.num_players))
-        self._total = self.state.keep("total", np.zeros(game.num_players))
+        self.previous = self.state.keep("previous", game.new_profile(), game.declared_order)
+        self.begun = self.state.keep("begun", np.zeros(game.num_players))
+        self.total = self.state.keep("total", np.zeros(game.num_players))
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
-        sums = self._previous, self._begun, self._total
+        sums = self.previous, self.begun, self.total
         return bind(_add_steps, self._offsets, players.start, players.stop, strategies, *sums)
 
     def value(self) -> Floats:
-        return self._total.copy()
+        return self.total.copy()
 
 
 Tracker = SwapRegret | JointPlay | PathLength | TriggerRegret

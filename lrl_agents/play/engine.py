@@ -4,12 +4,15 @@ import copy
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from lrl_agents._runtime.devices import CPU
+from lrl_agents._runtime.routine import raise_status
 from lrl_agents._runtime.threads import ThreadTeam, available_cores
-from lrl_agents._support.state import Arrays
+from lrl_agents._support.state import Arrays, State
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.games.public_tree.game import require_memory
@@ -26,6 +29,9 @@ from lrl_agents.play.seat_facts import (
 )
 from lrl_agents.play.seats import Seat
 from lrl_agents.play.standing import Standing, Sums
+
+if TYPE_CHECKING:
+    from lrl_agents.play.on_device.loop import DeviceLoop
 
 SECONDS_PER_STRETCH = 0.05  # How long Ctrl-C, other threads and progress reports may have to wait.
 _SECONDS_PER_BACKUP = 1.0  # About the most play that undoing a failed round has to repeat.
@@ -65,8 +71,9 @@ class Engine:
         trackers: dict[str, Tracker],
         alternate: bool,
         threads: int | None,
+        device: str,
     ) -> None:
-        self.game, self.seats, self._threads = game, seats, threads
+        self.game, self.seats, self._threads, self.device = game, seats, threads, device
         self.learners = [seat.learner for seat in seats]
         self.labels, self.tracked = [seat.label for seat in seats], list(trackers)
         self.seconds = 0.0
@@ -86,12 +93,11 @@ class Engine:
         self.compiled = self._loop.compiled
         self._sums = Sums(game, alternate, meter, self._loop.strategies, ledger, trackers)
 
-        self.state = self._sums.state()
-        """Every array that the next round depends on."""
-        self.marks = Marks(self.state.memory(), may_wait=self.compiled)
+        self._state = self._sums.state()
+        self.marks = Marks(self._state.memory(), may_wait=self.compiled and device == CPU)
         for player, learner in enumerate(self.learners):
-            self.state.include(f"seat{player}", learner.state)
-        self._memory = self.state.memory()
+            self._state.include(f"seat{player}", learner.state)
+        self._memory = self._state.memory()
         # Most arrays take no memory until the first round writes to them.
         agents = " vs ".join(dict.fromkeys(self.labels))
         require_memory(f"A run of {agents} on {game.name}", int(_ROOM_TO_PLAY * self._memory.size))
@@ -101,12 +107,28 @@ class Engine:
         self._seconds_per_backup *= max(1, self._memory.size / _BYTES_PER_BACKUP)
         self._standing: Standing | None = None
         self._stretch = 1
+        self._away: DeviceLoop | None = None
+        if device != CPU:
+            from lrl_agents.play.on_device import loop
+
+            self._away = loop.DeviceLoop(device, seats, self._sums)
+
+    def fetched(self) -> Self:
+        """Call it before using the learners. A device keeps their arrays until then."""
+        if self._away:
+            self._away.fetch()
+        return self
+
+    @property
+    def state(self) -> State:
+        """Every array that the next round depends on."""
+        return self.fetched()._state
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code points into the arrays, so a copy is set up anew from their values."""
-        marks = self.marks
+        marks, seats = self.marks, copy.deepcopy(self.fetched().seats)
         return {
-            "set_up": (self.game, copy.deepcopy(self.seats), self._sums.alternate, self._threads),
+            "set_up": (self.game, seats, self._sums.alternate, self._threads, self.device),
             "tracked": self.tracked,
             "averaging": [averaging_of(learner) for learner in self.learners],
             "arrays": self.state.snapshot(),
@@ -115,11 +137,11 @@ class Engine:
         }
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
-        game, seats, alternate, threads = saved["set_up"]
+        game, seats, alternate, threads, device = saved["set_up"]
         for seat, averaging in zip(seats, saved["averaging"], strict=True):
             keep_averaging(seat.learner, averaging)
         trackers = just_these_trackers(game, seats, saved["tracked"], alternate)
-        Engine.__init__(self, game, seats, trackers, alternate, threads)
+        Engine.__init__(self, game, seats, trackers, alternate, threads, device)
         self.state.restore(saved["arrays"])
         marks = self.marks
         marks.rows, marks.unmeasured, marks.latest, marks.due = saved["marks"]
@@ -135,12 +157,13 @@ class Engine:
 
     def _present(self) -> Standing:
         if self._standing is None:
-            self._standing = Standing(self._sums, self.seconds)
+            measure = self._away.standing if self._away else partial(Standing, self._sums)
+            self._standing = measure(self.seconds)
         return self._standing
 
     def result(self, name: str) -> Any:
         if name == "behaviors":
-            return np.concatenate([learner.behavior() for learner in self.learners])
+            return np.concatenate([learner.behavior() for learner in self.fetched().learners])
         return copy.copy(self._present().result(name, self.lenient))
 
     def seat_settings(self) -> list[dict[str, Any]]:
@@ -148,7 +171,7 @@ class Engine:
         return [settings_of(learner) for learner in self.learners]
 
     def seat_facts(self) -> Sequence[Mapping[str, Any]]:
-        return [facts_of(seat) for seat in self.seats]
+        return [facts_of(seat) for seat in self.fetched().seats]
 
     def _new_sums(self) -> Sums:
         game, alternate = self.game, self._sums.alternate
@@ -167,13 +190,14 @@ class Engine:
         return rows
 
     def threads_for(self, rounds: int) -> AbstractContextManager[None]:
-        pays = rounds * self.game.work >= _THREADED_CALL_TERMS
+        pays = not self._away and rounds * self.game.work >= _THREADED_CALL_TERMS
         return self._team.at_work() if pays else nullcontext()
 
     def play_towards(self, target: int, seconds: float) -> int:
         """Play until round `target`, or until a stretch ends after `seconds`. Returns the round."""
         done, marks, deadline = self.rounds, self.marks, self.seconds + seconds
-        play = self._play_compiled if self.compiled else self._play_python
+        here = self._play_compiled if self.compiled else self._play_python
+        play = self._play_away if self._away else here
         while True:
             if done == marks.due:
                 marks.add(self.seconds, self._present)
@@ -207,6 +231,18 @@ class Engine:
                 with suppress(Exception):
                     self._play_singly(whole, min(2, done + count - whole))
             raise
+
+    def _play_away(self, done: int, count: int) -> None:
+        assert self._away
+        with interrupt_deferred():
+            if status := self._away.play(count):
+                # The processor can say what went wrong, down to the line of a user's rule.
+                put_back = self.fetched()._memory.set_aside()
+                try:
+                    self._loop.play(1)
+                finally:
+                    put_back()
+                raise_status(status)
 
     def _play_python(self, done: int, count: int) -> None:
         with interrupt_deferred():

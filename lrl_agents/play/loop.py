@@ -27,6 +27,14 @@ def _repeat(one_round: Handle, count: Ints) -> int:
     return OK
 
 
+def turns_of(learners: Sequence[BoundLearner], alternate: bool) -> tuple[list[int], list[range]]:
+    """Who responds before a round, and who is then recorded and updated together."""
+    players = range(len(learners))
+    responders = [player for player in players if learners[player].responds]
+    in_turn = responders + [player for player in players if not learners[player].responds]
+    return responders, [range(i, i + 1) for i in in_turn] if alternate else [players]
+
+
 class Loop:
     """Plays rounds. In each, players see their utility vectors, are recorded, and update.
 
@@ -60,11 +68,9 @@ class Loop:
             in_parts = all(parts_for(len(learners[player].strategy)) for player in players)
             return [show(players), *records, team.share(learning, divisible=in_parts)]
 
-        alone = [range(player, player + 1) for player in game.players]
-        responders = [seat for seat in alone if learners[seat.start].responds]
-        others = [seat for seat in alone if not learners[seat.start].responds]
-        steps = [step for seat in responders for step in (show(seat), updates[seat.start])]
-        for players in responders + others if alternate else [game.players]:
+        responders, turns = turns_of(learners, alternate)
+        steps = [step for i in responders for step in (show(range(i, i + 1)), updates[i])]
+        for players in turns:
             steps += turn(players)
 
         self._count = np.zeros(1, dtype=np.int64)

@@ -118,7 +118,7 @@ def _changes(archive: Archive, seats: list[Seat]) -> list[dict[str, Any]]:
     ]
 
 
-def resumed_engine(archive: Archive, threads: int | None) -> Engine:
+def resumed_engine(archive: Archive, threads: int | None, device: str) -> Engine:
     """An engine at the saved round. It is the saved one, bit for bit, unless a rule has changed."""
     game, checkpoint, seats = archive.game, archive.saved.checkpoint, []
     strategies = game.split(stored_profile(game, checkpoint["strategies"]))
@@ -132,7 +132,7 @@ def resumed_engine(archive: Archive, threads: int | None) -> Engine:
     del strategies
     alternate = archive.saved.facts["alternate"]
     trackers = just_these_trackers(game, seats, archive.tracked, alternate)
-    engine = Engine(game, seats, trackers, alternate, threads)
+    engine = Engine(game, seats, trackers, alternate, threads, device)
     sums = {
         name: partial(checkpoint.__getitem__, name) for name in checkpoint if name != "strategies"
     }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+from lrl_agents._runtime.devices import CPU, checked_device
 from lrl_agents._support.files import PathLike
 from lrl_agents._support.state import State
 from lrl_agents.errors import (
@@ -71,6 +72,8 @@ class Run(Results):
 
     `track` names extra measures to keep: "path_length", "efce_gap", "efcce_gap", and "swap_regret"
     or "joint_distribution" in a normal-form game where they cost too much to be kept unasked.
+
+    `device` is "cpu", "gpu", or "jax:cpu", which runs the GPU's code without one.
     """
 
     def __init__(
@@ -83,15 +86,22 @@ class Run(Results):
         seed: int | None = None,
         track: Collection[str] | None = None,
         threads: int | None = None,
+        device: str = CPU,
     ) -> None:
         alternate, threads = flag("alternate", alternate), checked_threads(threads)
+        device = checked_device(device)
         compiled = load_game(game, threads=threads)
         seats = started(compiled, Seating(compiled).seats(agents), start, seed)
         trackers = trackers_for(compiled, seats, track, alternate)
-        self._set_up(Engine(compiled, seats, trackers, alternate, threads), alternate, threads)
+        engine = Engine(compiled, seats, trackers, alternate, threads, device)
+        self._set_up(engine, alternate, threads, device)
 
-    def _set_up(self, source: Engine | Archive, alternate: bool, threads: int | None) -> None:
+    def _set_up(
+        self, source: Engine | Archive, alternate: bool, threads: int | None, device: str
+    ) -> None:
         super().__init__(source, alternate)
+        self.device = device
+        """Where it plays its rounds."""
         self.goal: Goal | None = None
         """What the last `advance` with `out` was asked for. `lrl resume` goes on to it."""
         self._engine = source if isinstance(source, Engine) else None
@@ -101,7 +111,7 @@ class Run(Results):
 
     @between_rounds
     def __getstate__(self) -> dict[str, Any]:
-        set_up = copy.copy(self._source), self.alternate, self._threads
+        set_up = copy.copy(self._source), self.alternate, self._threads, self.device
         return {"set_up": set_up, "goal": self.goal, "checkpoints": set(self.checkpoints)}
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
@@ -113,8 +123,8 @@ class Run(Results):
         """A loaded run builds its learners only here, when they are first needed."""
         if self._engine is None:
             assert isinstance(self._source, Archive)
-            self._engine = resumed_engine(self._source, self._threads)
-        return self._engine
+            self._engine = resumed_engine(self._source, self._threads, self.device)
+        return self._engine.fetched()
 
     @property
     def seats(self) -> list[Seat]:
@@ -262,6 +272,7 @@ def train(
     until: float | None = None,
     track: Collection[str] | None = None,
     threads: int | None = None,
+    device: str = CPU,
     out: PathLike | None = None,
     overwrite: bool = False,
     checkpoint_every: float = CHECKPOINT_SECONDS,
@@ -273,7 +284,7 @@ def train(
     """
     rounds = default_rounds(until) if rounds is None else whole_number("rounds", rounds)
     run = Run(
-        game, agents, alternate=alternate, start=start, seed=seed, track=track, threads=threads
+        game, agents, alternate=alternate, start=start, seed=seed, track=track, threads=threads, device=device
     )
     try:
         return run.advance(

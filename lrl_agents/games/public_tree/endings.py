@@ -26,6 +26,17 @@ class Deals(NamedTuple):
     scores: Floats
 
 
+class Formula(NamedTuple):
+    """What each of a player's hands gets at a leaf, as a sum of products. It is for a GPU."""
+
+    weights: Floats
+    """By term and hand."""
+    places: Ints
+    """By other player, term and hand: the place of the hand whose reach is a factor."""
+    running: tuple[Ints, Floats] | None = None
+    """If given, the factors are running sums of the reach at these places, times these weights."""
+
+
 class Ending(ABC):
     hands: Sequence[Ints]
     count: int
@@ -43,6 +54,10 @@ class Ending(ABC):
     def bind(self, player: int, tile: Reals, rows: Sequence[Ints], spare: int) -> Routine:
         """A routine that adds the payoffs to `player`'s rows. `rows[i]` are those of `hands[i]`,
         and its `spare_rows` start at `spare`."""
+
+    @abstractmethod
+    def formula(self, player: int, scored: bool) -> Formula:
+        """For a stake of 1 if `scored`, and otherwise for a bonus of 1."""
 
     @abstractmethod
     def deals(self) -> Deals: ...
@@ -98,6 +113,17 @@ class Table(Ending):
             (chance * scores[player])[order].astype(tile.dtype),
         )
         return bind(_pay_by_table, tile, hands, rows[player], entries)
+
+    def formula(self, player: int, scored: bool) -> Formula:
+        places, chance, scores = self._deals
+        order = np.argsort(places[player], kind="stable")
+        hand = places[player, order]
+        term = np.arange(len(hand)) - np.searchsorted(hand, hand)
+        shape = term.max() + 1, len(self.hands[player])
+        weights, others = np.zeros(shape), np.zeros((len(places) - 1, *shape), int)
+        weights[term, hand] = (chance * scores[player] if scored else chance)[order]
+        others[:, term, hand] = np.delete(places, player, axis=0)[:, order]
+        return Formula(weights, others)
 
     def deals(self) -> Deals:
         return self._deals

@@ -15,7 +15,7 @@ from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError
 from lrl_agents.games.constant_sum import constant_sum_of
-from lrl_agents.games.operator import Bounds, PayoffOperator
+from lrl_agents.games.operator import Bounds, PayoffOperator, UtilityFunction
 from lrl_agents.games.public_tree.endings import Ending
 from lrl_agents.games.public_tree.tiles import FIRST_FREE_ROW, Side, Terms, pay_leaves
 from lrl_agents.games.public_tree.tree import PublicTree, groups
@@ -160,6 +160,11 @@ class PublicPayoffs(PayoffOperator):
         return chain(
             [self.bind_player(i, [*x[:i], u[i], *x[i + 1 :]], team, tiles) for i in players]
         )
+
+    def on_device(self, player: int) -> UtilityFunction:
+        from lrl_agents.games.public_tree.on_device import PlayerUtility
+
+        return PlayerUtility(self.tree, self.endings, self.leaves, player)
 
     def _extremes(self) -> Floats:
         """By leaf and player, the payoffs at both ends of the ending's range of scores."""

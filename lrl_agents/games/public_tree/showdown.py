@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from lrl_agents._runtime import Routine, bind, kernel
 from lrl_agents._runtime.lanes import Lanes, Reals, add_to_row, lanes_of, row, set_row, spread
 from lrl_agents._support.arrays import Floats, Ints
-from lrl_agents.games.public_tree.endings import Deals, Ending
+from lrl_agents.games.public_tree.endings import Deals, Ending, Formula
 from lrl_agents.games.public_tree.tiles import BONUS, STAKE, ZERO
 
 
@@ -141,6 +141,33 @@ class Showdown(Ending):
             (twin_weight[own] * correction).astype(tile.dtype),
             (spare, spare + self.spare_rows),
         )
+
+    def formula(self, player: int, scored: bool) -> Formula:
+        """The other's hands are listed from the weakest up: all, then those with each card."""
+        own, other, span = self.hands[player], self.hands[1 - player], self._level_count
+
+        def lists(hands: Ints) -> Ints:
+            cards = np.zeros((0, len(hands)), int) if self._cards is None else self._cards[hands].T
+            return span * np.vstack((np.zeros_like(hands), 1 + cards), dtype=int)
+
+        keys = (lists(other) + self._levels[1 - player]).ravel()
+        order = np.argsort(keys, kind="stable")
+        # A first entry of no weight makes each running sum that of the entries before it.
+        listed = np.append(0, order % len(other))
+        running = listed, self._weights[1 - player][listed] * (np.arange(len(listed)) > 0)
+        level, starts = self._levels[player], lists(own)
+        cuts = [(0, 1), (level, -1), (level + 1, -1), (span, 1)] if scored else [(0, 1), (span, -1)]
+        places = [np.searchsorted(keys[order], starts + cut) for cut, _ in cuts]
+        blocks = np.where(starts > 0, 1.0, -1.0) * self._weights[player]
+        weights = [sign * blocks for _, sign in cuts]
+        if not scored:
+            twins = np.full(len(self._alike), -1)
+            twins[other] = np.arange(len(other))
+            correction = self._alike[own] - 1 if self._cards is None else 1.0
+            twin = correction * self._weights[player] * (twins[own] >= 0)
+            places += [twins[own].clip(0), twins[own] + 1]
+            weights += [-twin, twin]
+        return Formula(np.vstack(weights), np.vstack(places)[None], running)
 
     def deals(self) -> Deals:
         first, second = self.hands

@@ -1,0 +1,72 @@
+"""Compiles a function of arrays for one device, in double precision."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import jax
+
+from lrl_agents._runtime.devices import jax_device
+from lrl_agents._support.machine import memory_at_hand
+from lrl_agents.errors import InputError
+
+
+class Device:
+    def __init__(self, name: str) -> None:
+        self.name, self._device = name, jax_device(name)
+        self._constants: dict[int, tuple[Any, jax.Array]] = {}
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """JAX's settings are the user's too, so they change only in here."""
+        try:
+            with jax.enable_x64(), jax.default_device(self._device):
+                yield
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            raise InputError(f"The device {self.name} has too little memory: {error}") from None
+
+    def _free_memory(self) -> int:
+        if (stats := self._device.memory_stats()) and "bytes_limit" in stats:
+            return int(stats["bytes_limit"] - stats["bytes_in_use"])
+        return memory_at_hand()
+
+    def require_memory(self, size: int) -> None:
+        if size > (free := self._free_memory()):
+            raise InputError(
+                f"The device {self.name} has too little memory: this run needs at least "
+                f"{size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free."
+            )
+
+    def put(self, arrays: Any) -> Any:
+        with self.in_use():
+            # On the processor, JAX would share the memory of an array that may yet change.
+            return jax.block_until_ready(jax.device_put(arrays, self._device, may_alias=False))
+
+    def _constant(self, array: Any) -> jax.Array:
+        """Functions share the tables that they have in common."""
+        owner = array if getattr(array, "base", None) is None else array.base
+        key = id(owner if owner.shape == array.shape and owner.dtype == array.dtype else array)
+        if key not in self._constants:
+            self._constants[key] = array, self.put(array)
+        return self._constants[key][1]
+
+    def compiled(self, function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+        """`function`, for arguments like `examples`. A call returns once its results are ready."""
+        with self.in_use():
+            traced, form = jax.make_jaxpr(function, return_shape=True)(*examples)
+            # As arguments, a game's tables stay out of the program, which would take long to build.
+            constants = [self._constant(each) for each in traced.consts]
+            flat = jax.jit(partial(jax.core.eval_jaxpr, traced.jaxpr))
+            program = flat.lower(constants, *jax.tree.leaves(examples)).compile()
+        needs, result = program.memory_analysis(), jax.tree.structure(form)
+        self.require_memory(needs.temp_size_in_bytes + needs.output_size_in_bytes)
+
+        def call(*arguments: Any) -> Any:
+            with self.in_use():
+                found = program(constants, *jax.tree.leaves(arguments))
+                return result.unflatten(jax.block_until_ready(found))
+
+        return call

@@ -1,0 +1,118 @@
+"""A public tree's payoffs on a GPU: all leaves and hands at once, by their endings' `Formula`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from lrl_agents._runtime.device.row_sums import RowSums, as_indices, gather
+from lrl_agents._support.arrays import Floats, Ints, spans
+from lrl_agents.games.public_tree.endings import Ending, Formula
+from lrl_agents.games.public_tree.tree import PublicTree, groups
+
+_TERMS_AT_ONCE = 16
+
+
+def _stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Padded with zeros to one shape."""
+    shape = np.max([each.shape for each in arrays], axis=0)
+    stack = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for padded, array in zip(stack, arrays, strict=True):
+        padded[tuple(map(slice, array.shape))] = array
+    return stack
+
+
+def _in_runs(
+    tree: PublicTree, player: int, ending: Ending, deals: list[int], formula: Formula
+) -> Formula:
+    """`formula`, with hands counted by their places in the runs of these deals."""
+    runs = [tree.places(ending.hands[i], i, deal) for i, deal in enumerate(deals)]
+    own, (weights, places, running) = runs.pop(player), formula
+    if running is None:
+        places = np.array([run[each] for run, each in zip(runs, places, strict=True)])
+    else:
+        running = runs[0][running[0]], running[1]
+
+    def by_own_place(table: NDArray[Any]) -> NDArray[Any]:
+        if deals[player] < 0:  # It has not moved, so all its hands pay into one entry.
+            return table.reshape(*table.shape[:-2], -1, 1)
+        placed = np.zeros((*table.shape[:-1], own.max() + 1), table.dtype)
+        placed[..., own] = table
+        return placed
+
+    return Formula(by_own_place(weights), by_own_place(places), running)
+
+
+class _Batch:
+    """Leaves whose formulas have one form. Those of one kind have the same formula."""
+
+    def __init__(self, kinds: Sequence[tuple[Formula, Ints]], runs: Ints, factors: Floats) -> None:
+        formulas = [each for each, _ in kinds]
+        self.leaves = np.concatenate([leaves for _, leaves in kinds])
+        self._kind = as_indices(np.repeat(np.arange(len(kinds)), [len(k[1]) for k in kinds]))
+        self._runs = [as_indices(own[:, None]) for own in runs[self.leaves].T]
+        self._factors = factors[self.leaves, None]
+        self._weights = np.ascontiguousarray(_stacked([f.weights for f in formulas]).swapaxes(0, 1))
+        self._places = as_indices(_stacked([f.places for f in formulas]).transpose(2, 1, 0, 3))
+        running = [each.running for each in formulas if each.running is not None]
+        self._running = [_stacked(each) for each in zip(*running, strict=True)]
+
+    def __call__(self, others: Sequence[Any]) -> Any:
+        """The payoffs, with a row for each leaf and a column for each hand."""
+        kind, runs = self._kind, self._runs
+        if self._running:
+            places, weights = (gather(each, kind) for each in self._running)
+            sums = jnp.cumsum(weights * gather(others[0], runs[0] + places), axis=1)
+            others, runs = [sums.ravel()], [sums.shape[1] * jnp.arange(len(kind))[:, None]]
+
+        def add(total: Any, term: Any) -> tuple[Any, None]:
+            product = gather(term[0], kind)
+            for source, run, places in zip(others, runs, term[1], strict=True):
+                product *= gather(source, run + gather(places, kind))
+            return total + product, None
+
+        nothing = jnp.zeros((len(kind), self._weights.shape[-1]))
+        terms = self._weights, self._places
+        return self._factors * jax.lax.scan(add, nothing, terms, unroll=_TERMS_AT_ONCE)[0]
+
+
+class PlayerUtility:
+    """One player's utility vector, from everyone's strategies. The arrays are by leaf."""
+
+    def __init__(
+        self, tree: PublicTree, endings: Sequence[Ending], leaves: Sequence[Any], player: int
+    ) -> None:
+        ending, moves, stake, bonus = leaves
+        keys = np.column_stack((ending, tree.deal_of(moves)))
+        runs = np.delete(tree.run_start[moves], player, axis=1)
+        self._player, self._batches = player, []
+        for scored, factors in ((True, stake), (False, bonus[:, player])):
+            paying, forms = np.flatnonzero(factors), dict[tuple[bool, bool], list[Any]]()
+            for (number, *deals), own in groups(keys[paying]):
+                formula = endings[number].formula(player, scored)
+                formula = _in_runs(tree, player, endings[number], deals, formula)
+                form = formula.running is None, deals[player] < 0
+                forms.setdefault(form, []).append((formula, paying[own]))
+            self._batches += [_Batch(kinds, runs, factors) for kinds in forms.values()]
+
+        nodes, self._hands = tree.nodes[player], int(tree.size.max(initial=1))
+        own_moves = np.append(0, spans(tree.first_move[nodes], tree.width[nodes]))
+        sizes = np.append(1, tree.size[nodes].repeat(tree.width[nodes]))
+        paid = np.concatenate([batch.leaves for batch in self._batches] or [np.zeros(0, int)])
+        rows = np.searchsorted(own_moves, moves[paid, player])
+        self._by_move = RowSums(rows, len(own_moves), self._hands)
+        self._cells = np.empty(sizes.sum(), np.int32)
+        self._cells[spans(tree.run_start[own_moves], sizes)] = spans(
+            self._hands * np.arange(len(sizes)), sizes
+        )
+
+    def __call__(self, strategies: Sequence[Any]) -> Any:
+        others = [*strategies[: self._player], *strategies[self._player + 1 :]]
+        paid = [batch(others) for batch in self._batches]
+        if not paid:
+            return jnp.zeros(len(self._cells))
+        wide = [jnp.pad(each, ((0, 0), (0, self._hands - each.shape[1]))) for each in paid]
+        return gather(self._by_move(jnp.concatenate(wide)).ravel(), self._cells)
