@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lrl_agents._runtime.devices import CPU
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
@@ -23,8 +24,17 @@ class Solver(CopiedWhole):
         start: StartLike = None,
         seed: int | None = None,
         threads: int | None = None,
+        device: str = CPU,
     ) -> None:
-        self.run = Run(game, agents, alternate=alternate, start=start, seed=seed, threads=threads)
+        self.run = Run(
+            game,
+            agents,
+            alternate=alternate,
+            start=start,
+            seed=seed,
+            threads=threads,
+            device=device,
+        )
         """The run underneath, with its measures and its history."""
 
     def evaluate_and_update_policy(self) -> None:

@@ -79,6 +79,10 @@ Threads = Annotated[
         metavar="N", parser=_count, help="At most this many, on large games. Default: all."
     ),
 ]
+Device = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="cpu, gpu, or jax:cpu to run the GPU's code without one."),
+]
 Track = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help=f"Also measure one of: {', '.join(TRACKABLE)}."),

@@ -1,5 +1,6 @@
 """`lrl resume`."""
 
+from lrl_agents._runtime.devices import CPU
 from lrl_agents.cli import options
 from lrl_agents.cli.output import tell
 from lrl_agents.cli.training import play_to
@@ -28,12 +29,13 @@ def resume(
     until: options.Until = None,
     checkpoint_every: options.CheckpointEvery = CHECKPOINT_SECONDS,
     threads: options.Threads = None,
+    device: options.Device = CPU,
     learner: options.Learners = None,
     json: options.Json = False,
 ) -> None:
     """Continue a saved run: to where it was going, or to --rounds in all."""
     options.import_learners(learner)
-    run = load_run(directory, threads=threads)
+    run = load_run(directory, threads=threads, device=device)
     if is_solution(run):
         raise InputError(f"{directory} holds a solution, which cannot go on. Run lrl solve again.")
     start = run.rounds

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from lrl_agents._runtime.devices import CPU, checked_device
 from lrl_agents.cli import options
 from lrl_agents.cli.training import play_to
 from lrl_agents.interop.loading import load_game
@@ -26,6 +27,7 @@ def train(
     checkpoint_every: options.CheckpointEvery = CHECKPOINT_SECONDS,
     track: options.Track = None,
     threads: options.Threads = None,
+    device: options.Device = CPU,
     add_recall: options.AddRecall = False,
     max_nodes: options.MaxNodes = None,
     json: options.Json = False,
@@ -35,6 +37,7 @@ def train(
     Without --rounds it plays 10,000 rounds, or with --until up to a billion.
     """
     options.import_learners(learner, agent)
+    device = checked_device(device)  # Loading may take long.
     compiled = load_game(game, add_recall=add_recall, max_nodes=max_nodes, threads=threads)
     run = Run(
         compiled,
@@ -44,6 +47,7 @@ def train(
         seed=seed,
         track=track,
         threads=threads,
+        device=device,
     )
     goal = Goal(rounds or default_rounds(until), until)
     play_to(run, goal, out, overwrite, checkpoint_every, json)

@@ -284,7 +284,14 @@ def train(
     """
     rounds = default_rounds(until) if rounds is None else whole_number("rounds", rounds)
     run = Run(
-        game, agents, alternate=alternate, start=start, seed=seed, track=track, threads=threads, device=device
+        game,
+        agents,
+        alternate=alternate,
+        start=start,
+        seed=seed,
+        track=track,
+        threads=threads,
+        device=device,
     )
     try:
         return run.advance(

@@ -17,7 +17,7 @@ from lrl_agents._runtime.rules.traced import Traced
 from lrl_agents._runtime.rules.vocabulary import Groups, Local, Value, running_on
 from lrl_agents.errors import InputError
 
-_REDUCTIONS = {"add": jnp.sum, "maximum": jnp.max, "minimum": jnp.min}
+_REDUCTIONS: dict[str, Any] = {"add": jnp.sum, "maximum": jnp.max, "minimum": jnp.min}
 
 
 class Jax:
@@ -88,7 +88,7 @@ class Jax:
         self, tree: Groups, local: Local, totals: Sequence[Value], vectors: Sequence[Value]
     ) -> list[Value]:
         totals, vectors = self._raw((tuple(totals), tuple(vectors)))
-        below, pieces = [0.0] * len(totals), []
+        below, pieces = [0.0] * len(totals), list[Any]()
         for level in reversed(self._bands(tree).levels):
             own = [
                 x[level.start : level.stop] + more for x, more in zip(totals, below, strict=True)

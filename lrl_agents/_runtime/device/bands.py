@@ -1,5 +1,6 @@
 """A tree as a few padded matrices, since a GPU pays for each operation more than for its size."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -58,7 +59,7 @@ class Level(NamedTuple):
     start: int
     stop: int
     bands: list[Band]
-    parents: list[Ints]
+    parents: Sequence[Ints]
     """By band, counted from the start of the level above."""
     send_up: RowSums
 

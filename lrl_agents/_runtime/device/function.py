@@ -61,12 +61,13 @@ class Device:
             constants = [self._constant(each) for each in traced.consts]
             flat = jax.jit(partial(jax.core.eval_jaxpr, traced.jaxpr))
             program = flat.lower(constants, *jax.tree.leaves(examples)).compile()
-        needs, result = program.memory_analysis(), jax.tree.structure(form)
+        needs: Any = program.memory_analysis()
+        result = jax.tree.structure(form)
         self.require_memory(needs.temp_size_in_bytes + needs.output_size_in_bytes)
 
         def call(*arguments: Any) -> Any:
             with self.in_use():
                 found = program(constants, *jax.tree.leaves(arguments))
-                return result.unflatten(jax.block_until_ready(found))
+                return jax.tree.unflatten(result, jax.block_until_ready(found))
 
         return call

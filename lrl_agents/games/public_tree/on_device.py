@@ -62,7 +62,7 @@ class _Batch:
 
     def __call__(self, others: Sequence[Any]) -> Any:
         """The payoffs, with a row for each leaf and a column for each hand."""
-        kind, runs = self._kind, self._runs
+        kind, runs = self._kind, list[Any](self._runs)
         if self._running:
             places, weights = (gather(each, kind) for each in self._running)
             sums = jnp.cumsum(weights * gather(others[0], runs[0] + places), axis=1)

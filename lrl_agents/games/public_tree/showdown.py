@@ -156,8 +156,10 @@ class Showdown(Ending):
         listed = np.append(0, order % len(other))
         running = listed, self._weights[1 - player][listed] * (np.arange(len(listed)) > 0)
         level, starts = self._levels[player], lists(own)
-        cuts = [(0, 1), (level, -1), (level + 1, -1), (span, 1)] if scored else [(0, 1), (span, -1)]
-        places = [np.searchsorted(keys[order], starts + cut) for cut, _ in cuts]
+        # Wins less losses are the sum before its level, less the sum after it.
+        cuts: list[tuple[Any, int]] = [(0, 1), (level, -1), (level + 1, -1), (span, 1)]
+        cuts = cuts if scored else [(0, 1), (span, -1)]
+        places: list[Any] = [np.searchsorted(keys[order], starts + cut) for cut, _ in cuts]
         blocks = np.where(starts > 0, 1.0, -1.0) * self._weights[player]
         weights = [sign * blocks for _, sign in cuts]
         if not scored:

@@ -30,6 +30,7 @@ class Numbers(NamedTuple):
     weights: list[Any]
     payoff: Any
     payoff_rounding: Any
+    late_payoffs: list[Any]
 
 
 class Vectors(NamedTuple):
@@ -50,12 +51,15 @@ class DeviceLedger(Ledger):
         sums, late, averages = self._sums, self._late, self._averages
         own, span = (player, ...), slice(*self._game.offsets[player : player + 2])
         numbers = Numbers(
-            *(each[own] for each in (sums.rounds, sums.earned, sums.recent_earned)),
+            sums.rounds[own],
+            sums.earned[own],
+            sums.recent_earned[own],
             late.clock.reshape(self._game.num_players, -1)[player],
             late.earned[own] if late.power else None,
             [each.weight[own] for each in averages],
             self._payoff_totals[own],
             self._payoff_rounding[own],
+            [each[own] for each in self._late_payoffs],
         )
         vectors = Vectors(
             sums.utility[span],
@@ -82,11 +86,12 @@ class DeviceLedger(Ledger):
         for power, period, *_ in self._averages:
             counts = rounds % period[player] == 1 if period[player] > 1 else 1.0
             latest.append(counts * rounds.astype(float) ** float(power[player]))
-        paid = numbers.payoff, numbers.payoff_rounding
+        paid = numbers.payoff, numbers.payoff_rounding, numbers.late_payoffs
         if payoff is not None:
             term = payoff + numbers.payoff_rounding
             total = jax.lax.optimization_barrier(numbers.payoff + term)
-            paid = total, term - (total - numbers.payoff)
+            lately = [late(*each) for each in zip(numbers.late_payoffs, (payoff, 1), strict=True)]
+            paid = total, term - (total - numbers.payoff), lately
         numbers = Numbers(
             rounds,
             *in_blocks(numbers.earned, numbers.recent_earned + earning),

@@ -84,8 +84,8 @@ class DeviceLoop:
             if game.num_players > MOST_PLAYERS:
                 raise InputError(f"A device takes at most {MOST_PLAYERS} players.")
         self._tallies = [
-            [each for item in sums.trackers.items() for each in tallies(*item, game, player)]
-            for player in game.players
+            [x for item in sums.trackers.items() for x in tallies(*item, game, i, self._backend)]
+            for i in game.players
         ]
         self._views = [self._views_of(player) for player in game.players]
         self._device.require_memory(_COPIES * sum(x.nbytes for x in jax.tree.leaves(self._views)))

@@ -1,14 +1,16 @@
 """The trackers' rounds on a device."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from lrl_agents._runtime.device.backend import Jax
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.measures.trackers import JointPlay, PathLength, SwapRegret, Tracker
+from lrl_agents.measures.trigger_gaps import TriggerRegret, after_round
 from lrl_agents.play.on_device.ledger import next_weight
 
 
@@ -27,11 +29,11 @@ def _weighted(clock: Any, sums: Any, power: int, term: Callable[..., Any]) -> Ta
     return Tally((clock, sums), add)
 
 
-def _product(x: Sequence[Any], _: Any) -> Any:
+def _product(x: Sequence[Any], u: Any) -> Any:
     return reduce(lambda a, b: jnp.outer(a, b).ravel(), [own[len(own) > 1 :] for own in x])
 
 
-def tallies(name: str, tracker: Tracker, game: Game, player: int) -> list[Tally]:
+def tallies(name: str, tracker: Tracker, game: Game, player: int, backend: Jax) -> list[Tally]:
     """What `tracker` does in this player's turn."""
 
     def swaps(x: Sequence[Any], u: Any) -> Any:
@@ -41,6 +43,9 @@ def tallies(name: str, tracker: Tracker, game: Game, player: int) -> list[Tally]
         previous, begun, total = arrays
         return x[player], jnp.ones(()), total + begun * abs(x[player] - previous).sum() ** 2
 
+    if isinstance(tracker, TriggerRegret):
+        add = partial(after_round, tracker.triggers[player])
+        return [Tally(tracker.sums[player], lambda s, x, u: backend.call(add, s, x[player], u)[0])]
     if isinstance(tracker, PathLength):
         own = game.split(tracker.previous)[player]
         return [Tally((own, tracker.begun[player, ...], tracker.total[player, ...]), step)]
