@@ -93,7 +93,7 @@ def play_everything():
     spot = lrl.holdem("KsQd7h7c3s", 1, 0.1, range0="AA,22", range1="JJ")
     numbers.append(lrl.solve(spot, until=1.0).values / 1e3)  # It works in single precision.
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)
-    agent.learner.observe_episode(3, 1.0)
+    agent.learner.learn([1], [0.5], [1.0])
     numbers.append(lrl_envs.as_policy("matrix_rps", lambda seen: seen["action_mask"] / 3).profile)
 
     numbers.append(lrl.train_batch([matrix], "cfr", 3, threads=1).regret[0])
