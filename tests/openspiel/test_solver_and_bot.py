@@ -1,8 +1,16 @@
+import pickle
+
 import numpy as np
 import pyspiel
 import pytest
 from open_spiel.python import policy as python_policy
-from open_spiel.python.algorithms import cfr, evaluate_bots, mcts
+from open_spiel.python.algorithms import (
+    cfr,
+    discounted_cfr,
+    evaluate_bots,
+    expected_game_score,
+    mcts,
+)
 from open_spiel.python.bots import policy as policy_bots
 from open_spiel.python.bots import uniform_random
 
@@ -23,6 +31,92 @@ def test_the_solver_stands_in_for_openspiels(spec, peer):
         assert table.action_probability_array == pytest.approx(expected)
     native = ours.tabular_average_policy()
     assert pyspiel.nash_conv(kuhn, native) == pytest.approx(ours.run.nash_conv)
+
+
+def played(solver, rounds=6):
+    for _ in range(rounds):
+        solver.evaluate_and_update_policy()
+    return solver
+
+
+@pytest.mark.parametrize("plus", [False, True])
+@pytest.mark.parametrize("linear", [False, True])
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_the_solver_takes_openspiels_keywords(plus, linear, in_turn):
+    kuhn = pyspiel.load_game("kuhn_poker(players=3)")
+    keywords = {
+        "regret_matching_plus": plus,
+        "linear_averaging": linear,
+        "alternating_updates": in_turn,
+    }
+    ours, theirs = (played(kind(kuhn, **keywords), 4) for kind in (lrl.Solver, cfr._CFRSolver))
+    expected = theirs.average_policy().action_probability_array
+    assert ours.average_policy().action_probability_array == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"alpha": 2, "gamma": 3}])
+def test_the_solver_takes_the_keywords_of_discounted_cfr(keywords):
+    kuhn = pyspiel.load_game("kuhn_poker")
+    ours, theirs = lrl.Solver(kuhn, "dcfr", **keywords), discounted_cfr.DCFRSolver(kuhn, **keywords)
+    expected = played(theirs).average_policy().action_probability_array
+    assert played(ours).average_policy().action_probability_array == pytest.approx(expected)
+    with pytest.raises(lrl.InputError, match="alpha"):
+        lrl.Solver(kuhn, "dcfr", alpah=2)
+
+
+def test_a_policy_goes_straight_into_openspiels_cpp():
+    kuhn = pyspiel.load_game("kuhn_poker")
+    ours, theirs = played(lrl.Solver(kuhn, "cfr")), played(pyspiel.CFRSolver(kuhn))
+    state = kuhn.deserialize_state("0\n1\n")
+    uses = [
+        lambda policy: pyspiel.exploitability(kuhn, policy),
+        lambda policy: pyspiel.nash_conv(kuhn, policy, True),
+        lambda policy: pyspiel.expected_returns(state, [policy] * 2, -1, True),
+        lambda policy: pyspiel.TabularBestResponse(kuhn, 0, policy).value(""),
+        lambda policy: pyspiel.TabularBestResponseMDP(kuhn, policy).nash_conv().nash_conv,
+        lambda policy: dict(pyspiel.make_policy_bot(kuhn, 0, 0, policy).get_policy(state)),
+        lambda policy: dict(policy.get_state_policy(state)),
+        lambda policy: policy.action_probabilities("1pb"),
+        lambda policy: policy.get_state_policy_as_parallel_vectors("1pb")[1],
+    ]
+    for method in ("average_policy", "current_policy"):
+        expected = getattr(theirs, method)()
+        for policy in (getattr(ours, method)(), getattr(ours.run, method)()):
+            for use in uses:
+                assert use(policy) == pytest.approx(use(expected))
+    devices = [[(1.0, each.tabular_current_policy())] for each in (ours, theirs)]
+    distances = [pyspiel.cce_dist(kuhn, device).dist_value for device in devices]
+    assert distances[0] == pytest.approx(distances[1])
+
+
+def test_a_policy_reads_like_openspiels_python_table_and_cannot_be_changed():
+    leduc = game("leduc_poker").openspiel.game
+    solver = lrl.Solver(game("leduc_poker"), "cfr+")
+    uniform, first = python_policy.TabularPolicy(leduc), solver.average_policy()
+    policy = played(solver).average_policy()
+    assert (first.action_probability_array == uniform.action_probability_array).all()
+    assert policy.state_lookup == uniform.state_lookup
+    native = python_policy.python_policy_to_pyspiel_policy(policy)
+    assert pyspiel.nash_conv(leduc, native) == pytest.approx(solver.run.nash_conv)
+    values = expected_game_score.policy_value(leduc.new_initial_state(), [policy] * 2)
+    assert values == pytest.approx(solver.run.values)
+    with pytest.raises(ValueError, match="read-only"):
+        policy.policy_for_key(policy.states_per_player[0][0])[:] = 0
+    with pytest.raises(lrl.InputError, match="to_tabular"):
+        policy.action_probability_array = uniform.action_probability_array
+    policy.to_tabular().action_probability_array[:] = 0
+    assert policy.action_probability_array.sum() == pytest.approx(len(policy.states))
+
+
+def test_a_solver_and_its_policy_pickle_after_openspiel_has_read_them():
+    kuhn = pyspiel.load_game("kuhn_poker")
+    solver = played(lrl.Solver(kuhn))
+    policy = solver.average_policy()
+    before = pyspiel.nash_conv(kuhn, policy), policy.to_dict()
+    twin, copied = pickle.loads(pickle.dumps((solver, policy)))
+    assert (pyspiel.nash_conv(kuhn, copied), copied.to_dict()) == before
+    assert played(twin).average_policy().to_dict() == played(solver).average_policy().to_dict()
+    assert solver.average_policy().to_dict() != before[1]
 
 
 def in_python(state, bots, seed):

@@ -1,8 +1,6 @@
 """Strategies on treeplexes as OpenSpiel policies, and OpenSpiel policies as such strategies."""
 
-import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +13,24 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.public_tree.game import PublicTreeGame
 from lrl_agents.interop.openspiel.foreign_policies import Reader, Row, checked_reader, rows_of_table
-from lrl_agents.interop.openspiel.forms import keys_in_both_forms
-from lrl_agents.interop.openspiel.names import is_turn_based_form
 from lrl_agents.sets.treeplex import Treeplex
+
+_OF_PYTHON_TABLES = frozenset(
+    [
+        "action_probability_array",
+        "copy_with_noise",
+        "game_type",
+        "legal_actions_mask",
+        "policy_for_key",
+        "state_in",
+        "state_index",
+        "state_lookup",
+        "states",
+        "states_per_player",
+        "to_dict",
+    ]
+)
+_OF_NATIVE_TABLES = "get_state_policy_as_parallel_vectors", "policy_table", "serialize"
 
 
 def _checked_behavior(tree: Treeplex, given: Floats) -> Floats:
@@ -104,6 +117,8 @@ class TreeplexPolicy(openspiel_policy.Policy):
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> Row:
         """The probability of each legal action. A simultaneous state needs `player_id`."""
+        if isinstance(state, str):  # An information state, as a `pyspiel.Policy` takes it.
+            return dict(self._native.get_state_policy(state))
         player = state.current_player() if player_id is None else player_id
         if player not in self.compiled.players:
             raise InputError(
@@ -133,33 +148,16 @@ class TreeplexPolicy(openspiel_policy.Policy):
         """A row for each infoset, or each player's first `most`, in the game's own words."""
         return list(self.rows(most))
 
-    def _infosets(self) -> Iterator[tuple[int, int, str]]:
-        for player in self.player_ids:
-            for infoset, key in enumerate(self.compiled.openspiel.infosets[player].keys):
-                yield player, infoset, key
+    def _declared(self) -> Floats:
+        trees = self.compiled.treeplexes
+        return np.concatenate(
+            [self.behaviors[i][trees[i].declared_order[1:]] for i in self.player_ids]
+        )
 
     def to_tabular(self, states: Mapping[str, Any] | None = None) -> Any:
-        """OpenSpiel's Python `TabularPolicy`, which is keyed by string alone."""
-        view = self.compiled.openspiel
-        if states is None and len(self.player_ids) == self.compiled.num_players:
-            tabular = copy.copy(view.uniform_tabular)
-            tabular._random_state = np.random.RandomState()  # OpenSpiel's copy leaves it out.
-        else:
-            tabular = openspiel_policy.TabularPolicy(self.game, self.player_ids, states=states)
-        same_keys = tabular.game_type.provides_information_state_string
-        rows = _merged(
-            (
-                key if same_keys else tabular._state_key(view.state_at(player, infoset), player),
-                self._row(player, infoset),
-            )
-            for player, infoset, key in self._infosets()
-        )
-        ordered = [rows[key] for key in tabular.state_lookup]
-        tabular.action_probability_array[
-            np.repeat(np.arange(len(ordered)), [len(row) for row in ordered]),
-            [action for row in ordered for action in row],
-        ] = [probability for row in ordered for probability in row.values()]
-        return tabular
+        """A new Python `TabularPolicy`, which is keyed by string alone and may be changed."""
+        layout = self.compiled.openspiel.table_layout(*self.player_ids)
+        return layout.python_table(self._declared(), states)
 
     def to_pyspiel(self) -> Any:
         """A `pyspiel.TabularPolicy`.
@@ -167,30 +165,41 @@ class TreeplexPolicy(openspiel_policy.Policy):
         For a simultaneous game it covers the turn-based form, which OpenSpiel's C++ algorithms
         need, and also the game itself unless two players play differently at one string.
         """
-        both_keys = keys_in_both_forms(self.game)
-        named = [
-            (both_keys(player, key), self._row(player, infoset))
-            for player, infoset, key in self._infosets()
-        ]
-        rows = _merged((keys[0], row) for keys, row in named)
-        if not is_turn_based_form(self.game):
-            with suppress(InputError):
-                rows |= _merged((keys[1], row) for keys, row in named if len(keys) > 1)
-        return pyspiel.TabularPolicy({key: list(row.items()) for key, row in rows.items()})
+        return self.compiled.openspiel.table_layout(*self.player_ids).native_table(self._declared())
 
+    @cached_property
+    def _tabular(self) -> Any:
+        table = self.to_tabular()
+        frozen(table.action_probability_array)  # A change to it would not reach `behaviors`.
+        return table
 
-def _merged(rows: Iterable[tuple[str, Row]]) -> dict[str, Row]:
-    merged: dict[str, Row] = {}
-    for key, row in rows:
-        first = merged.setdefault(key, row)
-        if first is not row and (
-            first.keys() != row.keys() or any(abs(first[a] - row[a]) > 1e-12 for a in row)
-        ):
-            raise InputError(
-                f"A TabularPolicy cannot hold this policy: it plays two ways at {key!r}, a string "
-                "that two players or two infosets share. Use the policy as it is."
-            )
-    return merged
+    @cached_property
+    def _native(self) -> Any:
+        return self.to_pyspiel()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: each for key, each in vars(self).items() if key not in ("_tabular", "_native")}
+
+    def __getattr__(self, name: str) -> Any:
+        """It also answers as both of OpenSpiel's tables, each made when it is first needed."""
+        if name in _OF_PYTHON_TABLES:
+            return getattr(self._tabular, name)
+        if name in _OF_NATIVE_TABLES:
+            return getattr(self._native, name)
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _OF_PYTHON_TABLES:
+            raise InputError("This policy is a snapshot. For one to change, call to_tabular().")
+        super().__setattr__(name, value)
+
+    def get_state_policy(self, state: Any, player: int | None = None) -> list[tuple[int, float]]:
+        """`action_probabilities` as pairs, as a `pyspiel.Policy` gives them."""
+        return list(self.action_probabilities(state, player).items())
+
+    def _pybind11_conduit_v1_(self, *request: Any) -> Any:
+        """pybind11 asks this of an argument that is not of the C++ class that it needs."""
+        return self._native._pybind11_conduit_v1_(*request)
 
 
 def policy_reader(policy: Any) -> Reader:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from open_spiel.python.policy import TabularPolicy
-
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.forms import GameCheck, turn_prefix
@@ -13,6 +11,7 @@ from lrl_agents.interop.openspiel.infosets import Infosets
 from lrl_agents.interop.openspiel.moves import KeyReader, key_reader, replay
 from lrl_agents.interop.openspiel.names import is_turn_based_form
 from lrl_agents.interop.openspiel.strings import title
+from lrl_agents.interop.openspiel.tables import TableLayout
 
 
 class OpenSpielView:
@@ -27,6 +26,7 @@ class OpenSpielView:
         make_copyable(game)
         self.infosets = tuple(infosets)
         self._turn_based = is_turn_based_form(game)
+        self._layouts: dict[tuple[int, ...], TableLayout] = {}
         self.check_game = GameCheck(game)
         """Refuses any game but this one. Returns whether it was given the turn-based form."""
 
@@ -37,10 +37,10 @@ class OpenSpielView:
     def _read_key(self) -> KeyReader:
         return key_reader(self.game)
 
-    @cached_property
-    def uniform_tabular(self) -> Any:
-        """OpenSpiel's Python `TabularPolicy`, to be copied. Building one walks the whole tree."""
-        return TabularPolicy(self.game)
+    def table_layout(self, *players: int) -> TableLayout:
+        if players not in self._layouts:
+            self._layouts[players] = TableLayout(self.game, self.infosets, players, self.state_at)
+        return self._layouts[players]
 
     def _key(self, state: Any, player: int, turn_based: bool) -> str:
         key = self._read_key(state, player)
