@@ -43,7 +43,7 @@ def played(solver, rounds=6):
 @pytest.mark.parametrize("linear", [False, True])
 @pytest.mark.parametrize("in_turn", [False, True])
 def test_the_solver_takes_openspiels_keywords(plus, linear, in_turn):
-    kuhn = pyspiel.load_game("kuhn_poker(players=3)")
+    kuhn = pyspiel.load_game("kuhn_poker")
     keywords = {
         "regret_matching_plus": plus,
         "linear_averaging": linear,
