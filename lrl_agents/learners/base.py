@@ -37,6 +37,8 @@ class BoundLearner(ABC):
     """Round `t` has the weight `t ** average_power` in the average strategy."""
     second_average_power: float | None = None
     """If set, a run keeps this average too, and reports the one with the lower NashConv."""
+    shared_powers: tuple[float, ...] = ()
+    """Further averages to choose from, which all the agents of a comparison get."""
     average_period = 1
     """Only rounds 1, 1 + period, ... count in the average."""
     late_power = LATE_POWER

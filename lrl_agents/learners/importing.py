@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from lrl_agents.errors import InputError
 from lrl_agents.learners.registry import LEARNERS, register
@@ -75,18 +76,21 @@ def _module(place: str, base: Path) -> ModuleType:
     return module
 
 
-def register_from(name: str, reference: str, base: Path = Path()) -> None:
-    """Register `module:Class`, `module.Class` or `file.py:Class`, looked for from `base`."""
+def imported(reference: str, base: Path = Path()) -> Any:
+    """Import `module:Class`, `module.Class` or `file.py:Class`, looked for from `base`."""
     place, _, attribute = reference.strip().rpartition(":" if ":" in reference else ".")
     is_module = all(place.split(".")) or place.endswith(".py")
     if not (is_module and attribute) or attribute == "py":
-        raise InputError(f"Name a learner as MODULE:CLASS or FILE.py:CLASS, not {reference!r}.")
+        raise InputError(f"Name it as MODULE:CLASS or FILE.py:CLASS, not {reference!r}.")
     module = _module(place, base)
     try:
-        learner = reduce(getattr, attribute.split("."), module)
+        return reduce(getattr, attribute.split("."), module)
     except AttributeError:
         raise InputError(f"{place} has no {attribute}.") from None
-    register(name, learner)
+
+
+def register_from(name: str, reference: str, base: Path = Path()) -> None:
+    register(name, imported(reference, base))
 
 
 def register_dotted(specs: Iterable[object], base: Path = Path()) -> None:

@@ -1,11 +1,15 @@
-"""A run's measures at log-spaced rounds."""
+"""A run's measures over its rounds, and the rounds at which they are kept."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lrl_agents.errors import InputError, whole_number
 
 _MARKS_PER_DECADE = 20
 
@@ -21,6 +25,38 @@ def next_mark(rounds: int, per_decade: int = _MARKS_PER_DECADE) -> int:
 def mark_from(rounds: int, per_decade: int = _MARKS_PER_DECADE) -> int:
     """`rounds` if it is one of the log-spaced rounds, and otherwise the next one."""
     return next_mark(rounds - 1, per_decade)
+
+
+_mark_after = cache(next_mark)
+
+
+class Schedule(NamedTuple):
+    """When history is kept: every `step` rounds or, if that is 0, at log-spaced ones."""
+
+    step: int = 0
+    per_decade: int = _MARKS_PER_DECADE
+
+    @classmethod
+    def of(cls, record_every: int | str | None) -> Self:
+        if record_every is None:
+            return cls()
+        if not isinstance(record_every, str):
+            return cls(whole_number("record_every", record_every, 1))
+        if found := re.fullmatch(r"decade(?:/([1-9]\d?|100))?", record_every):
+            return cls(0, int(found[1] or 1))
+        raise InputError(
+            'record_every takes a number of rounds, or "decade/N" for N log-spaced rounds a '
+            f"decade, with N at most 100; not {record_every!r}."
+        )
+
+    @property
+    def record_every(self) -> int | str | None:
+        return None if self == Schedule() else self.step or f"decade/{self.per_decade}"
+
+    def after(self, rounds: int) -> int:
+        if self.step:
+            return (rounds // self.step + 1) * self.step
+        return _mark_after(rounds, self.per_decade)
 
 
 class History(Mapping[str, NDArray[Any]]):

@@ -1,6 +1,7 @@
 """The machinery of a run that can play: it plays in short stretches, and undoes a failed round."""
 
 import copy
+import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -76,7 +77,7 @@ class Engine:
         self.game, self.seats, self._threads, self.device = game, seats, threads, device
         self.learners = [seat.learner for seat in seats]
         self.labels, self.tracked = [seat.label for seat in seats], list(trackers)
-        self.seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
         self.changes: list[dict[str, Any]] = []
         self.stopped_by: str | None = None
         """The failure after which it cannot go on, if there was one."""
@@ -133,6 +134,8 @@ class Engine:
             "averaging": [averaging_of(learner) for learner in self.learners],
             "arrays": self.state.snapshot(),
             "marks": (list(marks.rows), list(marks.unmeasured), marks.latest, marks.due),
+            "schedule": marks.schedule,
+            "cpu_seconds": self.cpu_seconds,
             "kept": (self.seconds, self.changes, self.stopped_by, self.lenient),
         }
 
@@ -143,7 +146,8 @@ class Engine:
         trackers = just_these_trackers(game, seats, saved["tracked"], alternate)
         Engine.__init__(self, game, seats, trackers, alternate, threads, device)
         self.state.restore(saved["arrays"])
-        marks = self.marks
+        marks, self.cpu_seconds = self.marks, saved["cpu_seconds"]
+        marks.follow(saved["schedule"])
         marks.rows, marks.unmeasured, marks.latest, marks.due = saved["marks"]
         self.seconds, self.changes, self.stopped_by, self.lenient = saved["kept"]
 
@@ -162,6 +166,10 @@ class Engine:
         return self._standing
 
     def result(self, name: str) -> Any:
+        if name == "measures":
+            return self.marks.own.at(self.rounds, self.lenient)
+        if name == "record_every":
+            return self.marks.schedule.record_every
         if name == "behaviors":
             return np.concatenate([learner.behavior() for learner in self.fetched().learners])
         return copy.copy(self._present().result(name, self.lenient))
@@ -186,7 +194,7 @@ class Engine:
     def history_rows(self) -> list[Row]:
         rows = self.marks.measured(self._new_sums, self.lenient)
         if self.rounds > self.marks.latest:
-            return [*rows, self._present().row(self.lenient)]
+            return [*rows, self._present().row(self.lenient) | self.result("measures")]
         return rows
 
     def threads_for(self, rounds: int) -> AbstractContextManager[None]:
@@ -198,15 +206,20 @@ class Engine:
         done, marks, deadline = self.rounds, self.marks, self.seconds + seconds
         here = self._play_compiled if self.compiled else self._play_python
         play = self._play_away if self._away else here
+        # Off the main thread, other runs are likely to share the process, as in a Dask worker.
+        alone = self._team.threads > 1 or threading.current_thread() is threading.main_thread()
+        cpu_time = time.process_time if alone else time.thread_time
         while True:
             if done == marks.due:
                 marks.add(self.seconds, self._present)
             if done == target or self.seconds > deadline:
                 return done
             count, start = min(self._stretch, target - done, marks.due - done), time.perf_counter()
+            cpu_start = cpu_time()
             try:
                 play(done, count)
             finally:
+                self.cpu_seconds += cpu_time() - cpu_start
                 elapsed = time.perf_counter() - start or 1e-9
                 self._standing = None
                 self.seconds += elapsed

@@ -192,7 +192,10 @@ def average_powers_of(learners: Sequence[BoundLearner]) -> list[list[float]]:
     """For each average to keep, the power of each player's weights."""
     first = [learner.average_power for learner in learners]
     second = [learner.second_average_power or learner.average_power for learner in learners]
-    return [first] if second == first else [first, second]
+    count = max(len(learner.shared_powers) for learner in learners)
+    shared = [each.shared_powers or [each.average_power] * count for each in learners]
+    rows = dict.fromkeys([tuple(first), tuple(second), *zip(*shared, strict=True)])
+    return [list(row) for row in rows]
 
 
 class Ledger:
@@ -225,7 +228,8 @@ class Ledger:
                 self._by_coordinate(f"{name}strategy"),
                 np.zeros(game.num_players),
             )
-            for name, powers in zip(("", "second_"), average_powers_of(learners), strict=False)
+            for index, powers in enumerate(average_powers_of(learners))
+            for name in [("", "second_")[index] if index < 2 else f"average{index}_"]
         )
         self._payoff_totals = self._by_player("payoff")
         self._payoff_rounding = self._by_player("payoff_rounding")

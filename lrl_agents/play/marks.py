@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from lrl_agents._support.state import Memory
-from lrl_agents.measures.history import History, mark_from, next_mark
+from lrl_agents.measures.history import History, Schedule
+from lrl_agents.play.own_measures import OwnMeasures
 from lrl_agents.play.standing import Standing, Sums
 
 Row = dict[str, Any]
 
 _MOST_BYTES_UNMEASURED = 2**15
-_mark_after = cache(next_mark)
 
 
 def history_of(rows: Sequence[Mapping[str, Any]]) -> History:
@@ -30,34 +29,40 @@ def history_of(rows: Sequence[Mapping[str, Any]]) -> History:
 
 
 class Marks:
-    """The results at log-spaced rounds."""
+    """The results at the rounds of a schedule."""
 
     def __init__(self, memory: Memory, may_wait: bool) -> None:
         self._memory = memory
         self._lazy = may_wait and memory.size <= _MOST_BYTES_UNMEASURED
         self.rows: list[Row] = []
-        self.unmeasured: list[tuple[bytes, float]] = []
-        """The sums and the seconds at the marks after those in `rows`."""
+        self.unmeasured: list[tuple[bytes, float, Row]] = []
+        """The sums, the seconds and the user's measures at the marks after those in `rows`."""
         self.latest, self.due = 0, 1
         """The rounds of the last mark that was added, and of the next."""
+        self.schedule, self.own = Schedule(), OwnMeasures({}, None)
+
+    def follow(self, schedule: Schedule) -> None:
+        """Call it before the first round, and before `start_with`."""
+        self.schedule, self.due = schedule, schedule.after(0)
+        self._lazy &= not schedule.step  # Evenly spaced sums would pile up.
 
     def start_with(self, rows: Sequence[Row]) -> None:
         """Go on from a saved history. Its last row stays if it is a mark's, and has no gaps."""
         self.rows, last = list(rows), int(rows[-1]["rounds"]) if rows else 0
-        self.due = mark_from(last)
+        self.due = self.schedule.after(max(last - 1, 0))
         if rows and (self.due > last or any(np.isnan(each).any() for each in rows[-1].values())):
             self.rows.pop()
         else:
-            self.due = next_mark(last)
+            self.due = self.schedule.after(last)
         self.latest = int(self.rows[-1]["rounds"]) if self.rows else 0
 
     def add(self, seconds: float, standing: Callable[[], Standing]) -> None:
         """Enter the round that is due. Ctrl-C acts at calls, so none comes between the updates."""
-        following = _mark_after(self.due)
+        following, own = self.schedule.after(self.due), self.own.at(self.due, lenient=False)
         if self._lazy:
-            self.unmeasured += [(self._memory.dump(), seconds)]
+            self.unmeasured += [(self._memory.dump(), seconds, own)]
         else:
-            self.rows += [standing().row(lenient=False)]
+            self.rows += [standing().row(lenient=False) | own]
         self.latest, self.due = self.due, following
 
     def measured(self, new_sums: Callable[[], Sums], lenient: bool) -> list[Row]:
@@ -65,8 +70,8 @@ class Marks:
         if self.unmeasured:
             sums = new_sums()
             memory, rows = sums.state().memory(), []
-            for dump, seconds in self.unmeasured:
+            for dump, seconds, own in self.unmeasured:
                 memory.load(dump)
-                rows.append(Standing(sums, seconds).row(lenient))
+                rows.append(Standing(sums, seconds).row(lenient) | own)
             self.rows, self.unmeasured = self.rows + rows, []
         return self.rows

@@ -4,6 +4,8 @@ import copy
 import math
 from typing import Any, Literal
 
+import numpy as np
+
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import finite
@@ -184,6 +186,12 @@ class Results:
         return self._result("mean_payoff")
 
     @property
+    def measures(self) -> dict[str, Any]:
+        """The present value of each function in `track`, by name."""
+        values = (self._result("measures") or {}).items()
+        return {name: None if x is None else np.array(x, float)[()] for name, x in values}
+
+    @property
     def gap_name(self) -> str:
         """The measure that `until` watches."""
         return "exploitability" if self.game.is_two_player_constant_sum else "cce_gap"
@@ -238,13 +246,15 @@ class Results:
     @property
     @between_rounds
     def history(self) -> History:
-        """The measures at twenty rounds a decade, and at the latest round."""
+        """The measures at the rounds that `record_every` sets, and at the latest round."""
         return history_of(self._source.history_rows())
 
     @between_rounds
     def summary(self) -> dict[str, Any]:
         """The present results, under the names that they have on the run."""
         results = {name: self._result(name) for name in COLUMNS}
+        asked = {"measures": self.measures, "record_every": self._result("record_every")}
+        results |= {name: value for name, value in asked.items() if value}
         nash_conv, seats = results["nash_conv"], self._source.seat_facts()
         is_started = any(seat.get("start") for seat in seats)
         return {

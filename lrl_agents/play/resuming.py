@@ -13,6 +13,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, FixedBehavior, FixedStrategy
 from lrl_agents.learners.registry import LEARNERS, make_learner, parameters, registered_name
+from lrl_agents.measures.history import Schedule
 from lrl_agents.play.archive import Archive, stored_profile
 from lrl_agents.play.engine import Engine, just_these_trackers
 from lrl_agents.play.seat_facts import keep_averaging, settings_of
@@ -137,6 +138,7 @@ def resumed_engine(archive: Archive, threads: int | None, device: str) -> Engine
         name: partial(checkpoint.__getitem__, name) for name in checkpoint if name != "strategies"
     }
     engine.go_on_from(OnDemand(sums))
+    engine.marks.follow(Schedule.of(archive.result("record_every")))
     engine.marks.start_with(archive.history_rows())
     engine.seconds, engine.changes = archive.seconds, archive.changes + _changes(archive, seats)
     return engine

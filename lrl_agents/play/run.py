@@ -4,7 +4,7 @@ import copy
 import logging
 import math
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -24,10 +24,12 @@ from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.measures.history import mark_from, next_mark
+from lrl_agents.measures.history import Schedule, mark_from, next_mark
 from lrl_agents.play.archive import Archive
+from lrl_agents.play.averaging import Averaging, share_averages
 from lrl_agents.play.checkpoints import checkpointing
 from lrl_agents.play.engine import SECONDS_PER_STRETCH, Engine, trackers_for
+from lrl_agents.play.own_measures import Measure, OwnMeasures, Track, split_track
 from lrl_agents.play.policies import Points
 from lrl_agents.play.readable_policy import write_readable_policy
 from lrl_agents.play.results import Results
@@ -72,6 +74,11 @@ class Run(Results):
 
     `track` names extra measures to keep: "path_length", "efce_gap", "efcce_gap", and "swap_regret"
     or "joint_distribution" in a normal-form game where they cost too much to be kept unasked.
+    A dict in `track` names functions of the run, whose values join the history.
+
+    `record_every` is a number of rounds, or "decade/N" for log-spaced ones.
+
+    `averaging="best"` gives every learner the choice of averages that `compare` gives it.
 
     `device` is "cpu", "gpu", or "jax:cpu", which runs the GPU's code without one.
     """
@@ -84,34 +91,50 @@ class Run(Results):
         alternate: bool = False,
         start: StartLike = None,
         seed: int | None = None,
-        track: Collection[str] | None = None,
+        averaging: Averaging = "own",
+        track: Track = None,
+        record_every: int | str | None = None,
         threads: int | None = None,
         device: str = CPU,
     ) -> None:
         alternate, threads = flag("alternate", alternate), checked_threads(threads)
         device = checked_device(device)
+        (names, measures), schedule = split_track(track), Schedule.of(record_every)
         compiled = load_game(game, threads=threads)
         seats = started(compiled, Seating(compiled).seats(agents), start, seed)
-        trackers = trackers_for(compiled, seats, track, alternate)
+        share_averages(seats, averaging)
+        trackers = trackers_for(compiled, seats, names, alternate)
         engine = Engine(compiled, seats, trackers, alternate, threads, device)
-        self._set_up(engine, alternate, threads, device)
+        engine.marks.follow(schedule)
+        self._set_up(engine, alternate, threads, device, measures)
 
     def _set_up(
-        self, source: Engine | Archive, alternate: bool, threads: int | None, device: str
+        self,
+        source: Engine | Archive,
+        alternate: bool,
+        threads: int | None,
+        device: str,
+        measures: Mapping[str, Measure],
     ) -> None:
         super().__init__(source, alternate)
         self.device = device
         """Where it plays its rounds."""
         self.goal: Goal | None = None
         """What the last `advance` with `out` was asked for. `lrl resume` goes on to it."""
-        self._engine = source if isinstance(source, Engine) else None
+        self._measures = measures
+        self._engine = self._measuring(source) if isinstance(source, Engine) else None
         self._threads = checked_threads(threads)
         self._driver = threading.RLock()  # Held throughout an `advance`.
         self._advancing = False
 
+    def _measuring(self, engine: Engine) -> Engine:
+        if self._measures:
+            engine.marks.own = OwnMeasures(self._measures, Results(engine, self.alternate))
+        return engine
+
     @between_rounds
     def __getstate__(self) -> dict[str, Any]:
-        set_up = copy.copy(self._source), self.alternate, self._threads, self.device
+        set_up = copy.copy(self._source), self.alternate, self._threads, self.device, self._measures
         return {"set_up": set_up, "goal": self.goal, "checkpoints": set(self.checkpoints)}
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
@@ -123,7 +146,7 @@ class Run(Results):
         """A loaded run builds its learners only here, when they are first needed."""
         if self._engine is None:
             assert isinstance(self._source, Archive)
-            self._engine = resumed_engine(self._source, self._threads, self.device)
+            self._engine = self._measuring(resumed_engine(self._source, self._threads, self.device))
         return self._engine.fetched()
 
     @property
@@ -270,7 +293,9 @@ def train(
     start: StartLike = None,
     seed: int | None = None,
     until: float | None = None,
-    track: Collection[str] | None = None,
+    averaging: Averaging = "own",
+    track: Track = None,
+    record_every: int | str | None = None,
     threads: int | None = None,
     device: str = CPU,
     out: PathLike | None = None,
@@ -289,7 +314,9 @@ def train(
         alternate=alternate,
         start=start,
         seed=seed,
+        averaging=averaging,
         track=track,
+        record_every=record_every,
         threads=threads,
         device=device,
     )

@@ -33,12 +33,13 @@ def settings_of(learner: BoundLearner) -> dict[str, Any]:
 
 
 def averaging_of(learner: BoundLearner) -> list[Any]:
-    return [getattr(learner, name) for name in _AVERAGING]
+    return [getattr(learner, name) for name in _AVERAGING] + list(learner.shared_powers)
 
 
 def keep_averaging(learner: BoundLearner, averaging: list[Any]) -> None:
     """A run's sums carry the weights that it began with, so those stay, whatever the defaults."""
-    vars(learner).update(zip(_AVERAGING, averaging, strict=True))
+    vars(learner).update(zip(_AVERAGING, averaging, strict=False))
+    learner.shared_powers = tuple(averaging[len(_AVERAGING) :])
 
 
 def _name(seat: Seat) -> str | None:

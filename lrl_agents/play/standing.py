@@ -214,6 +214,8 @@ class Standing:
     def _best(self) -> _Average:
         """Of the averages that the learners ask for, the one with the lowest NashConv."""
         measured = [_Average(powers, x, self._evaluate(x)) for powers, x in self._averages()]
+        if len(measured) > 2:  # A shared choice, which must not depend on whose own came first.
+            return min(measured, key=lambda each: (each.evaluation.nash_conv, each.powers.sum()))
         first, last = measured[0], measured[-1]
         margin = 1.0 if self._game.multilinear else _BOUND_MARGIN
         return first if margin * first.evaluation.nash_conv <= last.evaluation.nash_conv else last
