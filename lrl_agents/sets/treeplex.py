@@ -1,5 +1,6 @@
 """The sequence-form strategy set of a player with perfect recall."""
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrl_agents._runtime import Routine
-from lrl_agents._runtime.rules.vocabulary import Groups
+from lrl_agents._runtime.rules.vocabulary import Groups, Value, has_kernels
 from lrl_agents._support.arrays import Floats, Ints, frozen, index_type, spans, starts_of
 from lrl_agents.errors import InputError
 from lrl_agents.sets import passes, treeplex_models
@@ -16,6 +17,7 @@ from lrl_agents.sets.solvers.newton import Newton
 from lrl_agents.sets.standard import LinearConstraints
 from lrl_agents.sets.tree_direction import direction
 from lrl_agents.sets.tree_passes import TreePasses
+from lrl_agents.sets.tree_proximal import proximal_step
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -170,6 +172,13 @@ class Treeplex(TreePasses):
 
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return treeplex_models.bind_proximal(self.layout, self._subtree_sizes(), model, lifted)
+
+    def model_step(
+        self, point: Value, curvature: Value, slope: Value, lifted: bool, memory: Sequence[Value]
+    ) -> tuple[Value, tuple[Value, ...]]:
+        if memory or has_kernels():
+            return super().model_step(point, curvature, slope, lifted, memory)
+        return proximal_step(self, lifted, point, curvature, slope), ()
 
     def violation(self, strategy: Floats, slack: Floats | float = 0.0) -> float:
         declared = strategy[self.declared_order]

@@ -11,11 +11,10 @@ import numpy as np
 
 from lrl_agents._runtime.device.bands import Band, Bands
 from lrl_agents._runtime.device.row_sums import as_indices, gather
-from lrl_agents._runtime.routine import OK, Routine
+from lrl_agents._runtime.routine import OK
 from lrl_agents._runtime.rules.nested import map_leaves
 from lrl_agents._runtime.rules.traced import Traced
 from lrl_agents._runtime.rules.vocabulary import Groups, Local, Value, running_on
-from lrl_agents.errors import InputError
 
 _REDUCTIONS: dict[str, Any] = {"add": jnp.sum, "maximum": jnp.max, "minimum": jnp.min}
 
@@ -146,9 +145,6 @@ class Jax:
         else:
             _, state, self._status = jax.lax.while_loop(goes_on, step, first)
         return self._wrap(state)
-
-    def in_place(self, bind: Callable[..., Routine], values: Sequence[Value]) -> list[Value]:
-        raise InputError("Its update calls a solver that runs only on the processor.")
 
     def require(self, holds: Value, status: int) -> None:
         fails = (self._status == OK) & (self._array(holds) == 0)

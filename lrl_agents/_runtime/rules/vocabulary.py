@@ -13,6 +13,7 @@ from lrl_agents._runtime.machine_code import vector_lanes
 from lrl_agents._runtime.routine import NOT_CONVERGED, Routine, raise_status
 from lrl_agents._runtime.rules.walk import Walk, walk_of
 from lrl_agents._support.arrays import Ints
+from lrl_agents.errors import InputError
 
 Value = Any
 """A number or a vector: NumPy's, or another back end's stand-in for it."""
@@ -172,11 +173,18 @@ def while_loop(
     return _backend.get().repeat(condition(state), body, state, False)
 
 
+def has_kernels() -> bool:
+    """Whether `in_place` can be used. On a device it cannot."""
+    return hasattr(_backend.get(), "in_place")
+
+
 def in_place(bind: Callable[..., Routine], *values: Value) -> list[Value]:
     """Copies of `values`, after the routine `bind(*copies)` has worked on them.
 
     This is how a rule uses a kernel. A number arrives as an array with one entry.
     """
+    if not has_kernels():
+        raise InputError("Its update calls a solver that runs only on the processor.")
     return _backend.get().in_place(bind, values)
 
 

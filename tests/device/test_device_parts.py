@@ -1,0 +1,94 @@
+"""The passes and the payoff operators on a device, against the compiled ones."""
+
+import numpy as np
+import pytest
+from scipy.sparse import random_array
+
+import lrl_agents as lrl
+from lrl_agents._runtime.device.backend import Jax
+from lrl_agents._runtime.device.function import Device
+from lrl_agents._runtime.device.row_sums import RowSums
+from lrl_agents.sets.tree_proximal import proximal_step
+from support import game, public_treeplex, random_treeplex
+
+
+def run_on(device, function, *arrays):
+    return Device(device).compiled(function, *arrays)(*arrays)
+
+
+@pytest.mark.parametrize("terms", [0, 1, 300])
+def test_row_sums_match_bincount(device, layout, terms):
+    rng = np.random.default_rng(terms)
+    rows, values = rng.geometric(0.2, terms).clip(max=39), rng.normal(size=terms)
+    found = run_on(device, RowSums(rows, 40), values)
+    assert np.asarray(found) == pytest.approx(np.bincount(rows, values, 40), abs=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_pass_matches_the_compiled_one(device, layout, seed):
+    rng = np.random.default_rng(seed)
+    tree = [random_treeplex(rng, 25, 6), public_treeplex(rng, 7, 5), lrl.Treeplex([], [])][seed]
+    u, b = rng.normal(size=tree.dimension), tree.normalize(rng.random(tree.dimension))
+
+    def passes(u, b):
+        of_one = tree.softmax, tree.best_response, tree.sum_actions, tree.at_parent, tree.project
+        both = tree.advantages(b, u), tree.lifted_utility(b, u), tree.sequence_form(b)
+        return (*both, *(each(u) for each in of_one))
+
+    found, status = run_on(device, lambda *arrays: Jax().call(passes, *arrays), u, b)
+    assert status == 0
+    assert np.array(found) == pytest.approx(np.array(passes(u, b)), abs=1e-12)
+
+
+@pytest.mark.parametrize("lifted", [False, True])
+def test_the_proximal_step_by_passes_matches_the_exact_oracle(lifted):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        tree = random_treeplex(rng, rng.integers(1, 40))
+        size = tree.dimension
+        corner = tree.best_response(rng.normal(size=size))
+        point = (
+            corner if rng.random() < 0.3 else tree.sequence_form(tree.normalize(rng.random(size)))
+        )
+        curvature = 10 ** (rng.choice([0, 2]) * rng.normal(size=size))
+        slope = (
+            curvature
+            * rng.normal(size=size).round(rng.choice([0, 9]))
+            * 10.0 ** rng.integers(-9, 3)
+        )
+        exact, _ = tree.model_step(point, curvature, slope, lifted, ())
+        assert proximal_step(tree, lifted, point, curvature, slope) == pytest.approx(
+            exact, abs=1e-7
+        )
+
+
+def tables(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+def tree_game(payoffs):
+    trees = [random_treeplex(np.random.default_rng(seed)) for seed in range(2)]
+    return lrl.sequence_form_game(trees, payoffs(*(tree.dimension for tree in trees)))
+
+
+GAMES = {
+    "sparse": lambda: game("kuhn_poker(players=3)"),
+    "a sparse matrix": lambda: tree_game(lambda *shape: random_array(shape, density=0.2, rng=0)),
+    "a dense matrix": lambda: tree_game(tables),
+    "three tables": lambda: lrl.normal_form_game(tables(3, 2, 4, 3) + 1e6),
+    "showdowns": lambda: game("leduc(ranks=4)"),
+    "three hands": lambda: game("kuhn(players=3,ranks=5)"),
+    "dice": lambda: game("liars_dice(dice_sides=3)"),
+    "a river": lambda: lrl.holdem("KsQd7h7c3s", 100, 300, 1, 1, "99,AK,JTs:0.5", "KQ,A5s-A2s,88+"),
+    "a turn": lambda: lrl.holdem("KsQd7h7c", 100, 100, 0.5, 1, "99,AKs,JTs:0.5", "KQs,99+"),
+}
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_every_operator_gives_the_compiled_utilities(device, layout, name):
+    compiled, rng = GAMES[name](), np.random.default_rng(1)
+    x = [t.sequence_form(t.normalize(rng.random(t.dimension))) for t in compiled.treeplexes]
+    functions = [compiled.operator.on_device(player) for player in compiled.players]
+    found = run_on(device, lambda x: [utility(x) for utility in functions], x)
+    expected = compiled.meter.utilities(np.concatenate(x))
+    assert np.concatenate(found) == pytest.approx(expected, abs=1e-13 * abs(expected).max())
