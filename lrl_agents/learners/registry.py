@@ -10,10 +10,12 @@ from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.errors import InputError
 from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.blum_mansour import bm_mwu, bm_oftrl
-from lrl_agents.learners.cfr import CFR
+from lrl_agents.learners.cfr import CFR, in_own_keys
 from lrl_agents.learners.cmwu import ClairvoyantMWU
+from lrl_agents.learners.dilated_ogda import DilatedOGDA
 from lrl_agents.learners.fixed import FIXED_POLICY, FIXED_STRATEGY, BestResponse, Uniform
 from lrl_agents.learners.lrl_oftrl import barrier_oftrl, lrl_oftrl
+from lrl_agents.learners.mmd import MMD
 from lrl_agents.learners.ogda import OGDA
 from lrl_agents.learners.omwu import OMWU
 from lrl_agents.learners.python_learner import as_bound
@@ -30,12 +32,15 @@ LEARNERS: dict[str, Maker] = {
     "lrl-oftrl": lrl_oftrl,
     "cfr": CFR,
     "cfr+": partial(CFR, negative=0.0, average=1.0),
+    "lcfr": partial(CFR, alpha=1.0, beta=1.0, average=1.0),
     "dcfr": partial(CFR, alpha=1.5, negative=0.5, average=2.0),
     "pcfr+": partial(CFR, negative=0.0, optimistic=True, average=2.0),
     "pdcfr+": partial(CFR, alpha=2.3, negative=0.0, optimistic=True, average=5.0),
     "omwu": OMWU,
     "cmwu": ClairvoyantMWU,
+    "mmd": MMD,
     "ogda": OGDA,
+    "dilated-ogda": DilatedOGDA,
     "barrier-oftrl": barrier_oftrl,
     "bm-oftrl": bm_oftrl,
     "bm-mwu": bm_mwu,
@@ -89,6 +94,8 @@ def _defaults(maker: Maker) -> dict[str, object]:
 def parameters(name: str) -> dict[str, object]:
     """The keys that a spec of this learner may set, with their defaults."""
     defaults = _defaults(LEARNERS[name])
+    if _unwrapped(LEARNERS[name]) is CFR:
+        return defaults | {"gamma": defaults["average"]}
     if name in BUILT_IN:
         return {key: value for key, value in defaults.items() if key != "constants"}
     return {"average": None} | defaults
@@ -171,6 +178,8 @@ def make_learner(
     spec = parse_agent(agent) if isinstance(agent, str) else agent
     spec.check_name("agent", LEARNERS)
     spec.check_keys(parameters(spec.name))
+    if _unwrapped(LEARNERS[spec.name]) is CFR:
+        spec = in_own_keys(spec, parameters(spec.name))
     in_theory = spec.name in BUILT_IN and spec.settings.get("eta") == "theory"
     needs_bounds = in_theory and "constants" in _defaults(LEARNERS[spec.name])
     return _built(spec, strategy_set, constants() if constants and needs_bounds else None, on_numpy)

@@ -44,7 +44,7 @@ def test_every_learner_plays_one_random_start_and_goes_on_exactly(name, agent, t
         assert same(other.advance(5).current_strategies(), run.current_strategies(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize(("name", "agent"), [case for case in CASES if case[1] != "mmd"])
+@pytest.mark.parametrize(("name", "agent"), CASES)
 def test_a_learner_that_is_shown_nothing_stays_at_its_start(name, agent):
     own = game(name).strategy_sets[0]
     start = lrl.Run(game(name), "ogda", start="random", seed=1).points("current")[0]
