@@ -39,6 +39,8 @@ def resume(
     if is_solution(run):
         raise InputError(f"{directory} holds a solution, which cannot go on. Run lrl solve again.")
     start = run.rounds
+    if (before := run.summary().get("device", CPU)) not in (CPU, run.device):
+        tell(f"It was played on {before}, and goes on on {run.device}. --device chooses.")
     play_to(run, _goal(run, rounds, until), directory, False, checkpoint_every, json)
     if run.rounds == start:
         tell("It was already finished. To go further, pass a larger --rounds or a smaller --until.")

@@ -168,6 +168,8 @@ class Engine:
     def result(self, name: str) -> Any:
         if name == "measures":
             return self.marks.own.at(self.rounds, self.lenient)
+        if name == "device":
+            return None if self.device == CPU else self.device
         if name == "record_every":
             return self.marks.schedule.record_every
         if name == "behaviors":

@@ -254,6 +254,7 @@ class Results:
         """The present results, under the names that they have on the run."""
         results = {name: self._result(name) for name in COLUMNS}
         asked = {"measures": self.measures, "record_every": self._result("record_every")}
+        asked["device"] = self._result("device")
         results |= {name: value for name, value in asked.items() if value}
         nash_conv, seats = results["nash_conv"], self._source.seat_facts()
         is_started = any(seat.get("start") for seat in seats)

@@ -347,6 +347,19 @@ def test_a_wrong_result_points_at_the_update(message, update, wrap):
         lrl.train(game("kuhn_poker"), wrap(rule), 3)
 
 
+def test_a_mistake_that_a_counter_sets_off_is_traced_to_its_line():
+    class Late(lrl.Rule):
+        def init(self, tree):
+            return {"rounds": 0, "behavior": tree.uniform()}
+
+        def update(self, tree, state, utility):
+            scores = utility * np.sqrt(9.5 - state["rounds"])
+            return {"rounds": state["rounds"] + 1, "behavior": tree.softmax(scores)}
+
+    with pytest.raises(lrl.InputError, match=f"line {Late.update.__code__.co_firstlineno + 1}: "):
+        lrl.train("kuhn_poker", Late, 20)
+
+
 def test_a_late_mistake_is_traced_too_and_the_rounds_before_it_are_kept():
     class Overflowing(CFRPlus):
         def update(self, tree, state, utility):

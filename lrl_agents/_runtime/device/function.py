@@ -56,7 +56,10 @@ class Device:
     def compiled(self, function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
         """`function`, for arguments like `examples`. A call returns once its results are ready."""
         with self.in_use():
-            traced, form = jax.make_jaxpr(function, return_shape=True)(*examples)
+            try:
+                traced, form = jax.make_jaxpr(function, return_shape=True)(*examples)
+            except InputError as error:  # Without JAX's note on its own frames.
+                raise InputError(*error.args) from None
             # As arguments, a game's tables stay out of the program, which would take long to build.
             constants = [self._constant(each) for each in traced.consts]
             flat = jax.jit(partial(jax.core.eval_jaxpr, traced.jaxpr))
