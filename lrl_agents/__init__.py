@@ -8,6 +8,8 @@ from lrl_agents.errors import ConvergenceError, InputError, LrlError
 from lrl_agents.experiments.checks import CheckError, check_game, check_learner, check_set
 from lrl_agents.experiments.compare import Comparison, compare
 from lrl_agents.experiments.evaluate import SeatEvaluation, evaluate
+from lrl_agents.experiments.leagues.play import league
+from lrl_agents.experiments.leagues.results import League
 from lrl_agents.experiments.match import Match, match
 from lrl_agents.experiments.plots.grids import plot_grid
 from lrl_agents.experiments.plots.outcomes import plot_outcome
@@ -58,6 +60,7 @@ __all__ = [
     "GameConstants",
     "Grid",
     "InputError",
+    "League",
     "Learner",
     "LinearCournot",
     "LrlError",
@@ -84,6 +87,7 @@ __all__ = [
     "compare",
     "evaluate",
     "holdem",
+    "league",
     "list_cache",
     "load_game",
     "load_run",

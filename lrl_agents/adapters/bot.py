@@ -8,22 +8,39 @@ import pyspiel
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
 from lrl_agents.errors import InputError, whole_number
+from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.copying import blank_bot, make_copyable
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.moves import NO_ACTION
 from lrl_agents.interop.openspiel.policy import policy_reader
 from lrl_agents.play.policies import policy_of
+from lrl_agents.play.seats import Seating, label_of
 
 
 class Bot(CopiedWhole, pyspiel.Bot):
-    """Samples one player's moves from any OpenSpiel policy, or from a run's average policy."""
+    """Samples one player's moves from any OpenSpiel policy, or from whatever has one.
 
-    def __init__(self, policy: Any, player_id: int, seed: int | None = None) -> None:
+    A spec such as "nash", or the path of a saved run, needs `game`.
+    """
+
+    def __init__(
+        self, policy: Any, player_id: int, seed: int | None = None, *, game: GameLike | None = None
+    ) -> None:
         pyspiel.Bot.__init__(self)
         self.policy = policy_of(policy)
+        if game is not None:
+            seating = Seating(load_game(game))
+            self.policy = seating.policy(policy, seat_number(player_id, seating.game.num_players))
+        if not is_policy(self.policy):
+            raise InputError(
+                "A Bot needs an OpenSpiel policy, or a run, solver or solution; not "
+                f"{label_of(policy)}. For 'uniform', 'nash' or a saved run, also pass game=. "
+                "For a function, give lrl_envs.as_policy(game, function)."
+            )
         self._read = policy_reader(self.policy)
         self._player = whole_number("player_id", player_id)
-        if isinstance(game := getattr(self.policy, "game", None), pyspiel.Game):
-            seat_number(player_id, game.num_players())
+        if isinstance(own := getattr(self.policy, "game", None), pyspiel.Game):
+            seat_number(player_id, own.num_players())
         make_copyable(self.policy)
         self.stream: Stream = random_stream(seed, f"bot {self._player}")
         """Where its random choices come from."""

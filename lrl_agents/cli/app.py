@@ -10,7 +10,19 @@ from typing import Any
 import typer
 
 from lrl_agents import _startup
-from lrl_agents.cli import cache, compare, info, match, play, resume, show, solve, sweep, train
+from lrl_agents.cli import (
+    cache,
+    compare,
+    info,
+    league,
+    match,
+    play,
+    resume,
+    show,
+    solve,
+    sweep,
+    train,
+)
 from lrl_agents.cli.output import tell
 from lrl_agents.errors import InputError, LrlError
 
@@ -49,6 +61,7 @@ for command in (
     show.show,
     compare.compare,
     match.match,
+    league.league,
     solve.solve,
     play.play,
     sweep.sweep,

@@ -12,7 +12,7 @@ from lrl_agents.measures.trackers import TRACKABLE
 from lrl_agents.play.seats import AGENT_NAMES
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     number = Spec("", {"count": str(text)}).values()["count"]
     try:
         return whole_number("It", number, 1)
@@ -54,7 +54,7 @@ Learners = Annotated[
         help="Give a learner of your own a name for specs. MODULE may be a .py file's path.",
     ),
 ]
-_ROUNDS = typer.Option("--rounds", metavar="N", parser=_count, help="Such as 5000 or 1e6.")
+_ROUNDS = typer.Option("--rounds", metavar="N", parser=count, help="Such as 5000 or 1e6.")
 Rounds = Annotated[int, _ROUNDS]
 OptionalRounds = Annotated[int | None, _ROUNDS]
 Alternate = Annotated[
@@ -76,7 +76,7 @@ Until = Annotated[
 Threads = Annotated[
     int | None,
     typer.Option(
-        metavar="N", parser=_count, help="At most this many, on large games. Default: all."
+        metavar="N", parser=count, help="At most this many, on large games. Default: all."
     ),
 ]
 Device = Annotated[
@@ -99,7 +99,7 @@ AddRecall = Annotated[
 MaxNodes = Annotated[
     int | None,
     typer.Option(
-        metavar="N", parser=_count, help="Refuse a larger game tree. Default: what fits in memory."
+        metavar="N", parser=count, help="Refuse a larger game tree. Default: what fits in memory."
     ),
 ]
 Everything = Annotated[bool, typer.Option("--all", help="Print the strategy at every infoset.")]

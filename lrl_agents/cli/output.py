@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-from rich.cells import cell_len
-
 from lrl_agents._startup import INTERRUPTED
 from lrl_agents._support.progress import progress_bar
+from lrl_agents._support.tables import formatted as formatted
+from lrl_agents._support.tables import table_lines
 from lrl_agents._support.text import jsonable, printable
 
 _MOST_ROWS = 40
@@ -49,30 +48,12 @@ def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(jsonable(result)))
 
 
-def formatted(value: object) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, list | tuple | np.ndarray):
-        return ", ".join(map(formatted, value))
-    if isinstance(value, float):
-        return f"{value + 0.0:.6g}"
-    return f"{value:,}" if isinstance(value, int) else printable(value)
-
-
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], most: int | None = _MOST_ROWS
 ) -> None:
-    """Aligned columns. No cell is ever cut short, so that no number loses digits."""
     body = list(rows)
     shown = body[:most]
-    numeric = [all(not isinstance(row[i], str) for row in shown) for i in range(len(headers))]
-    lines = [[formatted(cell) for cell in row] for row in (headers, *shown)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = zip(line, pads, numeric, strict=True)
-        print("  ".join(pad + cell if right else cell + pad for cell, pad, right in cells).rstrip())
+    print(*table_lines(headers, shown), sep="\n")
     if len(body) > len(shown):
         say(f"... and {len(body) - len(shown):,} more rows; --json prints them all.")
 

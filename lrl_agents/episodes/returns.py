@@ -15,6 +15,28 @@ from lrl_agents.errors import InputError, flag, number_in, whole_number
 from lrl_agents.interop.loading import GameLike
 
 
+def checked_confidence(confidence: float) -> float:
+    if number_in("confidence", confidence, 0, 1) in (0, 1):
+        raise InputError(f"confidence must lie strictly between 0 and 1, not {confidence}.")
+    return float(confidence)
+
+
+def half_width_of(samples: Floats, confidence: float, bounds: Sequence[float] = ()) -> Floats:
+    """Of the Student t interval of each column's mean. After one sample it is infinite.
+
+    Samples that miss a rare outcome understate the variance, and fifty wins in fifty show none.
+    So the variance takes in `z²` more samples at each of `bounds`.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    if (count := len(samples)) == 1:
+        return np.full(samples.shape[1:], math.inf)
+    level, mean = (1 + confidence) / 2, samples.mean(axis=0)
+    squares = ((samples - mean) ** 2).sum(axis=0)
+    squares += ndtri(level) ** 2 * sum((bound - mean) ** 2 for bound in bounds)
+    return stdtrit(count - 1, level) * np.sqrt(squares / (count - 1) / count)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Returns:
     """The intervals assume independent episodes, which holds only while no agent learns."""
@@ -32,13 +54,7 @@ class Returns:
     @property
     def half_width(self) -> Floats:
         """Of each mean's Student t interval. After one episode it is infinite."""
-        from scipy.special import stdtrit
-
-        episodes, players = self.returns.shape
-        if episodes == 1:
-            return np.full(players, math.inf)
-        quantile = stdtrit(episodes - 1, (1 + self.confidence) / 2)
-        return quantile * self.returns.std(axis=0, ddof=1) / math.sqrt(episodes)
+        return half_width_of(self.returns, self.confidence)
 
     @property
     def interval(self) -> Floats:
@@ -67,8 +83,7 @@ def play_episodes(
     caller built has a seed of its own. Under `is_evaluation` no agent learns.
     """
     episodes = whole_number("episodes", episodes, 1)
-    if number_in("confidence", confidence, 0, 1) in (0, 1):
-        raise InputError(f"confidence must lie strictly between 0 and 1, not {confidence}.")
+    confidence = checked_confidence(confidence)
     referee = Referee(GameSource(game))
     seated = one_for_each(referee.players, agents)
     table = Table(referee, seated, flag("is_evaluation", is_evaluation))

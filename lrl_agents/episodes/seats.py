@@ -11,8 +11,9 @@ from open_spiel.python.rl_environment import StepType, TimeStep
 
 from lrl_agents.adapters.bot import Bot
 from lrl_agents.adapters.episode_player import EpisodePlayer
-from lrl_agents.adapters.sampling import Stream
+from lrl_agents.adapters.sampling import Stream, random_stream
 from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.functions import FunctionPlayer
 from lrl_agents.episodes.referee import Referee
 from lrl_agents.episodes.time_steps import TimeStepObserver
 from lrl_agents.errors import InputError
@@ -20,16 +21,15 @@ from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.forms import GameCheck
 from lrl_agents.interop.openspiel.moves import SIMULTANEOUS
-from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.episodes import for_episodes
-from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.play.policies import policy_of
-from lrl_agents.play.run import Run
-from lrl_agents.play.seats import Seating, label_of
+from lrl_agents.learners.rule import Rule
+from lrl_agents.play.policies import for_seat, policy_of, shows_only_moves
+from lrl_agents.play.saved_policy import SavedPolicy
+from lrl_agents.play.seats import Seating, is_uniform, label_of
 
 
 class _Seat:
-    """A function from an observation to an action, and the base of the other seats."""
+    """The base of the seats."""
 
     def __init__(self, agent: Any, player: int, referee: Referee, evaluating: bool) -> None:
         self.agent, self._player, self._referee = agent, player, referee
@@ -43,13 +43,22 @@ class _Seat:
         """An episode is about to start."""
 
     def act(self) -> Any:
-        return self.agent(self._referee.observe(self._player))
+        raise NotImplementedError
 
     def hear(self, state: Any, mover: int, move: Sequence[int]) -> None:
         """A move is about to be made."""
 
     def end(self) -> None:
         """The episode is over."""
+
+
+class _FunctionSeat(_Seat):
+    def _prepare(self) -> None:
+        super()._prepare()
+        self.function = FunctionPlayer(self.agent, self._player)
+
+    def act(self) -> Any:
+        return self.function.action(self._referee.observe(self._player), self._referee.state)
 
 
 class _BotSeat(_Seat):
@@ -125,12 +134,18 @@ class _OpenSpielAgentSeat(_AgentSeat):
         return None if done else output.action
 
 
+def _is_search(agent: Any) -> bool:
+    """OpenSpiel's C++ searches keep nothing between moves, and play whoever is to move."""
+    return isinstance(agent, pyspiel.MCTSBot | pyspiel.ISMCTSBot)
+
+
 def one_for_each(players: Sequence[int], agents: Any | Sequence[Any]) -> dict[int, Any]:
     """The agents by player. A single spec, run, policy or function takes all these seats."""
     listed = list(agents) if isinstance(agents, list | tuple) else [agents] * len(players)
     if len(listed) != len(players):
         raise InputError(f"{len(listed)} agents were given for the {len(players)} seats to fill.")
-    stateful = [id(agent) for agent in listed if hasattr(agent, "step")]
+    listed = list(map(for_seat, listed, players))
+    stateful = [id(agent) for agent in listed if hasattr(agent, "step") and not _is_search(agent)]
     if len(set(stateful)) < len(stateful):
         raise InputError("A bot or an agent plays one seat. Give a list with one for each.")
     return dict(zip(players, listed, strict=True))
@@ -146,9 +161,9 @@ def _check_seat(agent: Any, player: int, game: Any) -> None:
 class Table:
     """The agents in some or all of a game's seats.
 
-    An agent is a spec, a run, an OpenSpiel policy, bot or `rl_agent`, an object with the `step`
-    of `lrl_envs.Agent`, or a function from an observation to an action. A learner's spec becomes
-    an `Agent`, which learns as it plays.
+    An agent is a spec, a policy or what has one, an OpenSpiel bot or `rl_agent`, an object with the
+    `step` of `lrl_envs.Agent`, or a function for `FunctionPlayer`. A learner's spec becomes an
+    `Agent`, which learns as it plays.
     """
 
     def __init__(self, referee: Referee, agents: dict[int, Any], evaluating: bool = False) -> None:
@@ -167,17 +182,17 @@ class Table:
 
     def _maker(self, agent: Any, player: int) -> Callable[[int | None], Any] | None:
         game = self._referee.game
-        if isinstance(agent, str) and agent.strip().lower() == "uniform":
-            agent = openspiel_policy.UniformRandomPolicy(game)  # This needs no compiled game.
-        elif isinstance(agent, str):
-            compiled = self._referee.source.compiled
-            learner = Seating(compiled).seat(for_episodes(agent), player).learner
-            if not isinstance(learner, FixedStrategy):
-                return partial(Agent, compiled, player, agent)
-            agent = TreeplexPolicy.of_player(compiled, player, learner.behavior())
-        if not (isinstance(agent, Run) or is_policy(agent)):
+        if shows_only_moves(agent):  # Our own bots and agents too play as themselves here.
             return None
         policy = policy_of(agent)
+        if is_uniform(policy):
+            policy = openspiel_policy.UniformRandomPolicy(game)
+        elif isinstance(policy, str | Rule | SavedPolicy):
+            compiled = self._referee.source.compiled
+            if (policy := Seating(compiled).policy(for_episodes(policy), player)) is None:
+                return partial(Agent, compiled, player, agent)
+        if not is_policy(policy):
+            return None
         if isinstance(getattr(policy, "game", None), pyspiel.Game):
             GameCheck(policy.game)(game)
         return partial(Bot, policy, player)
@@ -191,14 +206,14 @@ class Table:
             kind = _BotSeat
         elif isinstance(agent, rl_agent.AbstractAgent):
             kind = _OpenSpielAgentSeat
-        elif hasattr(agent, "step") and not isinstance(agent, type):
+        elif shows_only_moves(agent):
             kind = _AgentSeat
         elif callable(agent) and not isinstance(agent, type):
-            kind = _Seat
+            kind = _FunctionSeat
         else:
             raise InputError(
                 f"{label_of(agent)} cannot take a seat. Give a spec such as 'uniform', a run, "
-                "a policy, a bot, an agent, or a function from an observation to an action."
+                "a policy, a bot, an agent, or a function of observations."
             )
         self.seats[player] = kind(agent, player, self._referee, self._evaluating)
 
@@ -212,13 +227,24 @@ class Table:
         self._stream = None
         for player, make in self._makers.items():
             self._seat(make(seed), player)
+        for player, seat in self.seats.items():
+            if isinstance(seat, _FunctionSeat):
+                seat.function.stream = random_stream(seed, f"bot {player}")
 
     def draw_from(self, stream: Stream) -> None:
         """Take from `stream` every random choice that `seed` would fix."""
         if stream is not self._stream:
-            self._stream = self._referee.chance = stream
-            for player in self._makers:
-                self.seats[player].agent.stream = stream
+            self._stream = stream
+            self.use_streams(stream, [stream] * len(self._referee.players))
+
+    def use_streams(self, chance: Stream, by_player: Sequence[Stream]) -> None:
+        """`draw_from`, with a stream for chance and one for each player."""
+        self._referee.chance = chance
+        for player, seat in self.seats.items():
+            if isinstance(seat, _FunctionSeat):
+                seat.function.stream = by_player[player]
+            elif player in self._makers:
+                seat.agent.stream = by_player[player]
 
     def reset(self) -> None:
         """Start an episode."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents.adapters.sampling import seat_number
+from lrl_agents.episodes.networks import as_policy
 from lrl_agents.errors import InputError, number_in
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
@@ -16,7 +17,7 @@ from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.solve import program_size
-from lrl_agents.play.policies import policy_of
+from lrl_agents.play.policies import for_seat, policy_of, reads_observations
 from lrl_agents.play.seats import Seating, label_of
 from lrl_agents.play.solving import solve
 
@@ -66,9 +67,11 @@ def _game_values(game: FiniteGame) -> tuple[Floats, float]:
     return _VALUES[game]
 
 
-def fixed_strategy(seating: Seating, item: Any, player: int) -> Floats:
+def _strategy(seating: Seating, item: Any, player: int, recall: bool) -> Floats:
     """The strategy of anything that plays a fixed one. A vector is taken as it is."""
-    game, item = seating.game, policy_of(item)
+    game, item = seating.game, policy_of(for_seat(item, player))
+    if reads_observations(item):
+        item = as_policy(game, item, player_id=player, recall=recall)
     if isinstance(item, np.ndarray | list | tuple):
         return item  # type: ignore[return-value]
     if is_policy(item):
@@ -103,12 +106,18 @@ def _one_seat(game: FiniteGame, strategy: Floats, player: int, value: Any) -> Se
 
 
 def evaluate(
-    game: GameLike, policy: Any, *, player: int | None = None, game_value: float | None = None
+    game: GameLike,
+    policy: Any,
+    *,
+    player: int | None = None,
+    game_value: float | None = None,
+    recall: bool = True,
 ) -> Any:
     """Measure anything that plays a fixed strategy, or a list with one for each seat.
 
     With `player`, or for a policy that answers for one seat only, it measures that seat alone.
     The game is then solved for its value, once for each loaded game, unless `game_value` gives it.
+    A function is that of `lrl_envs.as_policy`, and is shown the observations of `recall`.
     """
     compiled = load_game(game)
     seating, players = Seating(compiled), compiled.num_players
@@ -122,7 +131,7 @@ def evaluate(
     if player is None:
         if game_value is not None:
             raise InputError("game_value belongs to one seat. Say which, with player=.")
-        profile = compiled.join([fixed_strategy(seating, items[i], i) for i in compiled.players])
+        profile = compiled.join([_strategy(seating, items[i], i, recall) for i in compiled.players])
         return Evaluation(*compiled.meter.values_and_gains(profile))
     player = seat_number(player, players)
     if players != 2:
@@ -130,5 +139,5 @@ def evaluate(
             f"One seat alone can be measured only in a two-player game, and {compiled.name} has "
             f"{players}. Give a list with a policy for each player, and read gains[{player}]."
         )
-    strategy = fixed_strategy(seating, items[player], player)
+    strategy = _strategy(seating, items[player], player, recall)
     return _one_seat(finite(compiled, "One seat's exploitability"), strategy, player, game_value)

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from lrl_agents._support.text import csv_bytes
 from lrl_agents.errors import InputError, cause_of, flag, hand_over, whole_number
 from lrl_agents.experiments.plots.figures import new_figure, plot_text, png_bytes
 from lrl_agents.experiments.plots.fonts import with_fonts
+from lrl_agents.experiments.plots.heat_map import MOST_LABELLED, heat_map
 from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.fixed import FixedStrategy
@@ -30,7 +31,6 @@ logger = logging.getLogger(__name__)
 
 MAX_SEATINGS = 4096
 MODES = {"learning": "while learning", "frozen": "frozen after self-play"}
-_MOST_LABELLED_COLUMNS = 27
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Match:
     def plot(self) -> "Figure":
         """A heat map of payoffs for each seat and mode. Rows are the agent in that seat."""
         others = list(itertools.product(self.agents, repeat=self.game.num_players - 1))
-        shown = min(len(others), _MOST_LABELLED_COLUMNS)
+        shown = min(len(others), MOST_LABELLED)
         panel = 2.6 + 0.75 * shown, 2.0 + 0.45 * len(self.agents)
         figure, grid = new_figure(self.game.name, self.game.num_players, len(MODES), panel)
         for seat, row in enumerate(grid):
@@ -97,7 +97,8 @@ class Match:
                     for agent in self.agents
                 ]
                 columns = [tuple(map(self.titles.__getitem__, rest)) for rest in others]
-                _heat_map(axes, np.array(payoffs), [*self.titles.values()], columns)
+                heat_map(axes, np.array(payoffs), [*self.titles.values()], columns)
+                axes.set_xlabel("Against, in seat order")
                 title = f"Payoff of {self.game.player_names[seat]}, {meaning}"
                 axes.set_title(plot_text(title, 50), fontsize="medium")
         return with_fonts(figure)
@@ -112,27 +113,19 @@ class Match:
             self.write(folder)
 
 
-def _heat_map(
-    axes: Any, payoffs: Floats, agents: Sequence[str], others: Sequence[tuple[str, ...]]
-) -> None:
-    image = axes.imshow(payoffs, cmap="viridis", aspect="auto")
-    axes.set_yticks(range(len(agents)), [plot_text(agent, 24) for agent in agents])
-    axes.set_xlabel("Against, in seat order")
-    if len(others) > _MOST_LABELLED_COLUMNS:
-        axes.set_xticks([])
-        axes.figure.colorbar(image, ax=axes)
-        return
-    names = [", ".join(plot_text(agent, 24) for agent in rest) for rest in others]
-    axes.set_xticks(range(len(others)), names, rotation=30, ha="right")
-    for (row, column), payoff in np.ma.ndenumerate(np.ma.masked_invalid(payoffs)):
-        color = "black" if image.norm(payoff) > 0.55 else "white"
-        axes.text(column, row, f"{payoff:.4g}", ha="center", va="center", color=color, size="small")
-
-
 def _pairing(seating: tuple[str, ...], run: Run) -> Pairing:
     payoffs = run.mean_payoff
     assert payoffs is not None
     return Pairing(seating, payoffs, run.regret)
+
+
+def checked_seatings(names: Collection[str], players: int, most: int) -> list[tuple[str, ...]]:
+    if len(names) ** players > most:
+        raise InputError(
+            f"{len(names)} agents in {players} seats make more than {most} seatings. "
+            "Give fewer agents, or play only the seatings that you need."
+        )
+    return list(itertools.product(names, repeat=players))
 
 
 class MatchPlan:
@@ -144,11 +137,7 @@ class MatchPlan:
         rounds, self._alternate = whole_number("rounds", rounds, 1), flag("alternate", alternate)
         self._game = game = load_game(game)
         self._named = named = distinct_labels(agents)
-        if len(named) ** game.num_players > MAX_SEATINGS:
-            raise InputError(
-                f"{len(named)} agents in {game.num_players} seats make more than {MAX_SEATINGS} "
-                "seatings. Give fewer agents, or train the seatings that you need."
-            )
+        self.seatings = checked_seatings(named, game.num_players, MAX_SEATINGS)
         if Run(game, "uniform").values is None:
             raise InputError(f"match needs payoffs, and {game.name} supplies only gradients.")
         self._seating = Seating(game)
@@ -162,7 +151,6 @@ class MatchPlan:
             for label, agent in named.items()
             if firsts[label].learner.responds
         }
-        self.seatings = list(itertools.product(named, repeat=game.num_players))
         self.result = Match(game, tuple(named), rounds, titles)
 
     def _play(self, seating: tuple[str, ...], on_progress: Callable[[Run], object] | None) -> None:

@@ -1,6 +1,8 @@
-"""Finds the fixed play that a run, a solution, a solver, a bot or an agent stands for."""
+"""Tells apart the things that play, and finds the policy that a run, bot or agent stands for."""
 
+import inspect
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,9 @@ from typing import Any
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.learners.registry import makes_rules
 from lrl_agents.measures.solve import Solution
 from lrl_agents.play.saved_policy import SavedPolicy
 
@@ -24,6 +28,34 @@ class Points:
         if game is not self.game and game.fingerprint != self.game.fingerprint:
             raise InputError(f"The run is of {self.game.name}, a different game from {game.name}.")
         return FixedStrategy(game.strategy_sets[player], self.strategies[player])
+
+
+def _first_parameter(item: Any) -> str | None:
+    with suppress(TypeError, ValueError):  # Compiled functions have no signature.
+        return next(iter(inspect.signature(item).parameters), None)
+    return None
+
+
+def is_seat_factory(item: Any) -> bool:
+    """Whether `item` makes something new for each seat, as `lambda player_id: ...` does."""
+    return callable(item) and _first_parameter(item) in ("player_id", "player", "seat")
+
+
+def for_seat(item: Any, player: int) -> Any:
+    """What a factory makes for this seat. Anything else is returned as it is."""
+    return item(player) if is_seat_factory(item) else item
+
+
+def shows_only_moves(item: Any) -> bool:
+    """After `policy_of`, that holds for others' bots and agents."""
+    return hasattr(item, "step") and not isinstance(item, type)
+
+
+def reads_observations(item: Any) -> bool:
+    """Whether it is a function of observations, and not a policy or what makes learners."""
+    if not callable(item) or isinstance(item, type) or shows_only_moves(item):
+        return False
+    return not (is_policy(item) or makes_rules(item) or _first_parameter(item) == "strategy_set")
 
 
 def policy_of(source: Any) -> Any:

@@ -14,13 +14,19 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import finite
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
-from lrl_agents.interop.openspiel.policy import behavior_of
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.fixed import FixedBehavior, FixedStrategy
 from lrl_agents.learners.registry import LEARNERS, OTHER_AGENTS, make_learner
 from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.solve import solve_exactly
-from lrl_agents.play.policies import Points, policy_of
+from lrl_agents.play.policies import (
+    Points,
+    for_seat,
+    policy_of,
+    reads_observations,
+    shows_only_moves,
+)
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.sets.base import StrategySet
 
@@ -57,6 +63,11 @@ def label_of(agent: AgentLike) -> str:
     if isinstance(agent, partial):
         return label_of(agent.func)
     return getattr(agent, "__name__", None) or type(agent).__name__
+
+
+def is_uniform(agent: AgentLike) -> bool:
+    """This spec alone needs no compiled game."""
+    return isinstance(agent, str) and agent.strip().lower() == "uniform"
 
 
 def titled(label: str, settings: Mapping[str, Any]) -> str:
@@ -108,7 +119,7 @@ class Seating:
         if isinstance(agent, Seat):
             return agent
         name = parse_agent(agent).name if isinstance(agent, str) else None
-        learner = self._learner(policy_of(agent), player)
+        learner = self._learner(policy_of(for_seat(agent, player)), player)
         if learner.responds and not self.game.multilinear:
             raise InputError(
                 f"best-response maximises a linear payoff, and those of {self.game.name} are "
@@ -120,6 +131,12 @@ class Seating:
         """What `agent` always plays in this seat. None if it learns or responds."""
         learner = self.seat(agent, player).learner
         return learner if isinstance(learner, FixedStrategy) else None
+
+    def policy(self, agent: AgentLike, player: int) -> TreeplexPolicy | None:
+        """`fixed`, as a policy that answers for this seat."""
+        if (fixed := self.fixed(agent, player)) is None:
+            return None
+        return TreeplexPolicy.of_player(finite(self.game, "A policy"), player, fixed.behavior())
 
     def _learner(self, agent: AgentLike, player: int) -> BoundLearner:
         strategy_set = self.game.strategy_sets[player]
@@ -137,14 +154,22 @@ class Seating:
         if is_policy(agent) and not isinstance(agent, type):
             game = finite(self.game, "A policy")
             return FixedBehavior(game.treeplexes[player], behavior_of(game, agent, player))
-        if hasattr(agent, "step") and not isinstance(agent, type):
+        if shows_only_moves(agent):
             raise InputError(
                 f"{label_of(agent)} shows only its moves, and exact play needs probabilities. "
                 "Give a policy, such as OpenSpiel's RLAgentPolicy of an agent, or sample its "
                 "episodes with lrl.league or lrl_envs.play_episodes."
             )
         if callable(agent) or isinstance(agent, Rule):
-            return make_learner(agent, strategy_set)
+            try:
+                return make_learner(agent, strategy_set)
+            except Exception as error:
+                if reads_observations(agent):
+                    error.add_note(
+                        "Here a function is called with a strategy set, to make a learner. For a "
+                        "function of observations, give lrl_envs.as_policy(game, function)."
+                    )
+                raise
         raise InputError(
             f"{label_of(agent)} is not an agent. A seat takes a spec such as 'cfr+', an lrl.Rule, "
             "a run, a policy, or a class or function that turns a strategy set into a learner "

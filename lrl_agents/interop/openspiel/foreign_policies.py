@@ -23,13 +23,19 @@ def is_policy(value: object) -> bool:
     return isinstance(value, pyspiel.Policy) or hasattr(value, "action_probabilities")
 
 
-def _distribution(answer: Any, legal: list[int], player: int, where: Callable[[], str]) -> Row:
+def distribution(
+    answer: Any,
+    legal: list[int],
+    player: int,
+    where: Callable[[], str],
+    rounding: float = _SUM_TOLERANCE,
+) -> Row:
     """A policy's `answer` as a row over `legal`. `where` describes the infoset, for an error."""
     if not (row := dict(answer)):
         raise InputError(f"The policy has no entry for player {player} at {where()}.")
     probabilities = [row.get(action, 0.0) for action in legal]
     total = sum(probabilities)
-    if not (abs(total - 1) < _SUM_TOLERANCE and min(probabilities) >= 0):
+    if not (abs(total - 1) < rounding and min(probabilities) >= 0):
         raise InputError(
             f"The policy of player {player} at {where()} is not a distribution over the "
             f"legal actions {legal}: {row}."
@@ -75,7 +81,7 @@ def checked_reader(policy: Any) -> Reader:
         except (KeyError, pyspiel.SpielError):
             answer = ()
         legal = state.legal_actions(player)
-        return _distribution(answer, legal, player, lambda: f"the history {state.history()}")
+        return distribution(answer, legal, player, lambda: f"the history {state.history()}")
 
     return read
 
@@ -97,4 +103,4 @@ def rows_of_table(view: OpenSpielView, table: Mapping[str, Any], player: int) ->
     infosets = view.infosets[player]
     for infoset, key in enumerate(infosets.keys):
         entry = _entry(table, both_keys(player, key))
-        yield _distribution(entry, infosets.legal_actions(infoset), player, key.__repr__)
+        yield distribution(entry, infosets.legal_actions(infoset), player, key.__repr__)

@@ -1,0 +1,1 @@
+"""`league`: fixed entrants against each other, with ratings."""

@@ -1,0 +1,58 @@
+"""Keeps a league's play from changing its entrants, and fixes their random choices."""
+
+import copy
+import logging
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from lrl_agents.interop.openspiel.copying import make_copyable
+from lrl_agents.play.policies import reads_observations, shows_only_moves
+
+logger = logging.getLogger(__name__)
+
+_GENERATORS = random.Random, np.random.RandomState, np.random.Generator
+_GLOBAL = random, np.random
+"""OpenSpiel's agents draw from these, and its bots are often handed one."""
+
+
+@contextmanager
+def global_generators_restored() -> Iterator[None]:
+    pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)  # noqa: NPY002
+
+
+class StandIn:
+    """Plays one seat for an entrant. A bot or an agent is copied, unless it cannot be."""
+
+    def __init__(self, original: Any) -> None:
+        self.agent = original
+        self._generators: list[Any] = []
+        if shows_only_moves(original) or reads_observations(original):
+            self._generators += _GLOBAL
+        if shows_only_moves(original):
+            make_copyable(original)
+            copies: dict[int, Any] = {id(module): module for module in _GLOBAL}
+            try:
+                self.agent = copy.deepcopy(original, copies)
+            except Exception as error:
+                logger.debug("%s plays uncopied: %s", type(original).__name__, error)
+            else:
+                self._generators += [x for x in copies.values() if isinstance(x, _GENERATORS)]
+
+    def reseed(self, stream: random.Random) -> None:
+        """Without this, the copies of one bot would make the same choices in every seat."""
+        seeds = stream.getrandbits(32)
+        for number, generator in enumerate(self._generators):
+            seed = (seeds + number) % 2**32
+            if isinstance(generator, np.random.Generator):
+                generator.bit_generator.state = type(generator.bit_generator)(seed).state
+            else:
+                generator.seed(seed)

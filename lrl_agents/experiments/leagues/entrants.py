@@ -1,0 +1,166 @@
+"""Readies each entrant of a league for each seat: to be scored exactly, and to be sampled."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import pyspiel
+
+from lrl_agents._support.specs import parse_agent
+from lrl_agents.adapters.bot import Bot
+from lrl_agents.episodes.functions import gives_probabilities
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.episodes.networks import as_policy
+from lrl_agents.episodes.referee import Referee
+from lrl_agents.errors import InputError
+from lrl_agents.experiments.leagues.copies import StandIn
+from lrl_agents.games.base import Game
+from lrl_agents.games.catalog import NAMED_GAMES, is_named_game
+from lrl_agents.games.finite import finite
+from lrl_agents.interop.loading import GameLike, load_game, names_a_file
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
+from lrl_agents.interop.openspiel.names import openspiel_game
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.interop.openspiel.strings import title
+from lrl_agents.learners.base import BoundLearner
+from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.play.policies import for_seat, policy_of, reads_observations, shows_only_moves
+from lrl_agents.play.run import Run
+from lrl_agents.play.seats import AGENT_NAMES, Seating, distinct_labels, is_uniform, label_of
+
+logger = logging.getLogger(__name__)
+
+
+def _own_seats(item: Any) -> Collection[int] | None:
+    """The seats that it was built for, where it says."""
+    item = item.policy if isinstance(item, Bot) else item
+    if is_policy(item):
+        return getattr(item, "player_ids", None)
+    if not shows_only_moves(item):
+        return None
+    seat = getattr(item, "player_id", getattr(item, "_player_id", None))
+    return None if seat is None else [seat() if callable(seat) else seat]
+
+
+def _by_seat(name: str, entrant: Any, players: int) -> list[Any]:
+    advice = "Give a list with one for each seat, or a function such as lambda player_id: ..."
+    # Such a bot does not say which seat is its own, and crashes the process in any other.
+    if type(entrant) is pyspiel.Bot and players > 1:
+        raise InputError(f"{name} is a C++ bot, which plays one seat. {advice}")
+    items = list(entrant) if isinstance(entrant, list | tuple) else [entrant] * players
+    if len(items) != players:
+        raise InputError(f"{name} lists {len(items)} players for {players} seats.")
+    for seat, item in enumerate(items):
+        if isinstance(item, str):
+            parse_agent(item).check_name("agent", AGENT_NAMES)
+        elif (seats := _own_seats(item)) is not None and seat not in seats:
+            raise InputError(f"{name} was built for player {min(seats)}, not {seat}. {advice}")
+    return items
+
+
+def named_entrants(entrants: Any, players: int) -> dict[str, list[Any]]:
+    """What each entrant puts in each seat."""
+    if isinstance(entrants, list | tuple) and entrants:
+        entrants = distinct_labels(entrants)
+    if not (isinstance(entrants, Mapping) and entrants):
+        raise InputError("Give a dict of at least one entrant by name, or a list of entrants.")
+    named = {str(name): _by_seat(str(name), each, players) for name, each in entrants.items()}
+    if len(named) < len(entrants):
+        raise InputError(f"Two of these names read the same: {list(entrants)}.")
+    return named
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One entrant in one seat."""
+
+    exact: BoundLearner | None
+    """A fixed strategy or a best response. None for what can only be sampled."""
+    make_stand_in: Callable[[], StandIn]
+
+    @cached_property
+    def stand_in(self) -> StandIn:
+        return self.make_stand_in()
+
+
+class Arena:
+    """A game, which is compiled only for an entrant that can then be scored exactly."""
+
+    def __init__(self, game: GameLike, exact: bool, recall: bool, rounds: int) -> None:
+        if isinstance(game, str) and not (names_a_file(game) or is_named_game(game)):
+            game = openspiel_game(game, tuple(NAMED_GAMES))
+        self._game: Any = game if isinstance(game, pyspiel.Game) else load_game(game)
+        if isinstance(self._game, Game):
+            self.name, self.players = self._game.name, self._game.num_players
+        else:
+            self.name, self.players = title(game), self._game.num_players()
+        self.exact, self.recall, self._rounds = exact, recall, rounds
+        self._runs: dict[int, tuple[Any, Run]] = {}
+
+    @cached_property
+    def source(self) -> GameSource:
+        return GameSource(self._game)
+
+    @cached_property
+    def seating(self) -> Seating:
+        return Seating(self._game if isinstance(self._game, Game) else self.source.compiled)
+
+    @cached_property
+    def _scores_exactly(self) -> bool:
+        try:
+            return self.exact and self.seating is not None
+        except InputError as error:
+            logger.info("Every seating is sampled. %s", error)
+            return False
+
+    @cached_property
+    def _referee(self) -> Referee:
+        referee = Referee(self.source, recall=self.recall)
+        referee.observer  # noqa: B018 - it must watch from the start.
+        return referee
+
+    def _tabulated(self, function: Any, seat: int) -> Any:
+        """A function that gives probabilities, as a policy. Any other is left to be sampled."""
+        game = finite(self.seating.game, "A function of observations")
+        if game.treeplexes[seat].num_infosets:
+            self._referee.follow(game.openspiel.infosets[seat].history(0))
+            if not gives_probabilities(function, self._referee.observe(seat)):
+                return function
+        try:
+            return as_policy(game, function, player_id=seat, recall=self.recall)
+        except InputError as error:
+            logger.warning("%s has no exact score, and is sampled. %s", label_of(function), error)
+            return function
+
+    def _self_play(self, agent: Any) -> Run:
+        if id(agent) not in self._runs:  # The entry holds `agent`, so that its id stays its own.
+            self._runs[id(agent)] = agent, Run(self.seating.game, agent).advance(self._rounds)
+        return self._runs[id(agent)][1]
+
+    def trained_as(self, items: Sequence[Any]) -> str | None:
+        """What the league trained for an entrant, with the step size that ran."""
+        runs = [self._runs[id(item)][1] for item in items if id(item) in self._runs]
+        titles = " and ".join(dict.fromkeys(run.titles[0] for run in runs))
+        return f"{titles}, after {self._rounds:,} rounds of self-play" if runs else None
+
+    def _as_policy(self, learner: BoundLearner, seat: int) -> StandIn:
+        if learner.responds:
+            raise InputError("best-response needs the exact strategies of all the other seats.")
+        game = finite(self.seating.game, "Sampling episodes")
+        return StandIn(TreeplexPolicy.of_player(game, seat, learner.behavior()))
+
+    def contender(self, item: Any, seat: int) -> Contender:
+        item = policy_of(for_seat(item, seat))
+        if reads_observations(item) and self._scores_exactly:
+            item = self._tabulated(item, seat)
+        has_policy = is_policy(item) or is_uniform(item)
+        if shows_only_moves(item) or reads_observations(item):
+            return Contender(None, partial(StandIn, item))
+        if has_policy and not self._scores_exactly:
+            return Contender(None, partial(StandIn, item))
+        learner = self.seating.seat(item, seat).learner
+        if not (isinstance(learner, FixedStrategy) or learner.responds):
+            learner = self.seating.seat(self._self_play(item), seat).learner
+        return Contender(learner, partial(self._as_policy, learner, seat))

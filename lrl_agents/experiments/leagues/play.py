@@ -1,0 +1,193 @@
+"""`league`: plays every seating, exactly where it can and otherwise on shared deals."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lrl_agents._support.arrays import Floats
+from lrl_agents._support.progress import progress_bar
+from lrl_agents.adapters.sampling import random_stream
+from lrl_agents.episodes.referee import Referee
+from lrl_agents.episodes.returns import checked_confidence, half_width_of
+from lrl_agents.episodes.seats import Table, one_for_each
+from lrl_agents.errors import InputError, cause_of, flag, hand_over, whole_number
+from lrl_agents.experiments.leagues.copies import global_generators_restored
+from lrl_agents.experiments.leagues.entrants import Arena, Contender, named_entrants
+from lrl_agents.experiments.leagues.results import League, Meeting
+from lrl_agents.experiments.match import checked_seatings
+from lrl_agents.interop.loading import GameLike
+from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.play.run import DEFAULT_ROUNDS, Run
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_EPISODES = 1000
+MAX_SEATINGS = 65_536
+
+
+class LeaguePlan:
+    """A league whose arguments have been checked. `play` plays it, and `result` is what is done."""
+
+    def __init__(
+        self,
+        game: GameLike,
+        entrants: Mapping[str, Any] | Sequence[Any],
+        episodes: int,
+        *,
+        rounds: int,
+        seed: int,
+        confidence: float,
+        exact: bool,
+        recall: bool,
+    ) -> None:
+        self._episodes = whole_number("episodes", episodes, 2)
+        self._seed, self._confidence = whole_number("seed", seed), checked_confidence(confidence)
+        rounds = whole_number("rounds", rounds, 1)
+        self._arena = Arena(game, flag("exact", exact), flag("recall", recall), rounds)
+        self._named = named_entrants(entrants, self._arena.players)
+        self.seatings = checked_seatings(self._named, self._arena.players, MAX_SEATINGS)
+        self._meetings: dict[tuple[str, ...], Meeting] = {}
+        self._failures: dict[tuple[str, ...], Exception] = {}
+        self._bounds: list[float] = []
+
+    def result(self) -> League:
+        trained = {name: self._arena.trained_as(items) for name, items in self._named.items()}
+        return League(
+            self._arena.name,
+            self._arena.players,
+            tuple(self._named),
+            {each: self._meetings[each] for each in self.seatings if each in self._meetings},
+            dict(self._failures),
+            {name: how for name, how in trained.items() if how},
+            self._confidence,
+            self._seed,
+            tuple(self._bounds),
+        )
+
+    def _exact_payoffs(self, learners: Sequence[Any]) -> Floats:
+        game = self._arena.seating.game
+        if any(each.responds for each in learners):
+            agents = [
+                "best-response" if each.responds else partial(FixedStrategy, strategy=each.strategy)
+                for each in learners
+            ]
+            payoffs = Run(game, agents, track=()).advance(1).mean_payoff
+        else:
+            payoffs, _ = game.meter.values_and_gains(np.concatenate([x.strategy for x in learners]))
+        if payoffs is None:
+            raise InputError(f"A league needs payoffs, and {game.name} supplies only gradients.")
+        return payoffs
+
+    def _sampled_returns(
+        self, seated: Sequence[Contender], tick: Callable[[float], None]
+    ) -> Floats:
+        """Episode `n` of every seating has the same stream for chance, and the same for each seat.
+
+        No one else draws from chance's, so the deal does not depend on how the episode is played.
+        """
+        stand_ins = [each.stand_in for each in seated]
+        referee = Referee(self._arena.source, recall=self._arena.recall)
+        agents = one_for_each(referee.players, [each.agent for each in stand_ins])
+        table = Table(referee, agents, evaluating=True)
+        referee.seed(self._seed)  # It warns of a game that deals for itself.
+        limits = referee.game.min_utility(), referee.game.max_utility()
+        self._bounds = [each for each in limits if math.isfinite(each)]
+        returns = np.empty((self._episodes, len(seated)))
+        for episode in range(self._episodes):
+            streams = [random_stream(self._seed, f"{episode} {seat}") for seat in referee.players]
+            for stand_in, stream in zip(stand_ins, streams, strict=True):
+                stand_in.reseed(stream)
+            table.use_streams(random_stream(self._seed, f"{episode} chance"), streams)
+            table.reset()
+            returns[episode] = referee.returns()
+            tick(episode / self._episodes)
+        return returns
+
+    def _meeting(
+        self, seating: tuple[str, ...], seated: Sequence[Contender], tick: Callable[[float], None]
+    ) -> Meeting:
+        if self._arena.exact and all(each.exact for each in seated):
+            payoffs = self._exact_payoffs([each.exact for each in seated])
+            return Meeting(seating, payoffs, np.zeros(len(seating)))
+        returns = self._sampled_returns(seated, tick)
+        half_widths = half_width_of(returns, self._confidence, self._bounds)
+        return Meeting(seating, returns.mean(axis=0), half_widths, returns)
+
+    def _contenders(self, name: str) -> list[Contender] | Exception:
+        try:
+            return [self._arena.contender(item, at) for at, item in enumerate(self._named[name])]
+        except Exception as error:
+            logger.warning("%s cannot play: %s", name, cause_of(error))
+            return error
+
+    def play(self) -> None:
+        """An entrant or a seating that fails does not stop the others."""
+        ready: dict[str, Any] = {name: self._contenders(name) for name in self._named}
+        with progress_bar("League, %", 100) as show, global_generators_restored():
+
+            def tick(share: float) -> None:
+                show(
+                    int(
+                        100
+                        * (len(self._meetings) + len(self._failures) + share)
+                        / len(self.seatings)
+                    )
+                )
+
+            for seating in self.seatings:
+                if faults := [
+                    ready[name] for name in seating if isinstance(ready[name], Exception)
+                ]:
+                    self._failures[seating] = faults[0]
+                    continue
+                try:
+                    seated = [ready[name][seat] for seat, name in enumerate(seating)]
+                    self._meetings[seating] = self._meeting(seating, seated, tick)
+                except Exception as error:
+                    self._failures[seating] = error
+                    logger.warning("%s failed: %s", " vs ".join(seating), cause_of(error))
+                tick(0)
+
+
+def league(
+    game: GameLike,
+    entrants: Mapping[str, Any] | Sequence[Any],
+    episodes: int = DEFAULT_EPISODES,
+    *,
+    rounds: int = DEFAULT_ROUNDS,
+    seed: int = 0,
+    confidence: float = 0.95,
+    exact: bool = True,
+    recall: bool = True,
+) -> League:
+    """Play the entrants, given by name, against each other in every seating. None of them learns.
+
+    A seating is exact if the game compiles and all its entrants give probabilities. Any other, and
+    with `exact=False` every one, plays the same `episodes` deals. A learner's spec first plays
+    itself for `rounds` rounds. Functions are shown the observations of `recall`.
+
+    A seating that fails is logged and listed in `failures`. If all do, or after Ctrl-C, the
+    exception's attribute `league` has the seatings that were finished.
+    """
+    plan = LeaguePlan(
+        game,
+        entrants,
+        episodes,
+        rounds=rounds,
+        seed=seed,
+        confidence=confidence,
+        exact=exact,
+        recall=recall,
+    )
+    try:
+        plan.play()
+        if not (result := plan.result()).seatings:
+            raise next(iter(result.failures.values()))
+    except BaseException as error:
+        hand_over(error, "league", plan.result())
+        raise
+    return result
