@@ -16,12 +16,14 @@ from lrl_agents.play.starts import StartLike
 def _spec(agents: Any, settings: dict[str, Any]) -> Any:
     """`agents`, with the keywords of OpenSpiel's solvers as the keys of its spec."""
     if (plus := settings.pop("regret_matching_plus", None)) is not None:
-        agents = agents or "cfr"
-        settings["negative"] = int(not flag("regret_matching_plus", plus))
-    keys = [f"average={settings.pop('gamma')}"] if "gamma" in settings else []
+        if agents not in (None, "cfr", "cfr+"):
+            raise InputError(
+                "regret_matching_plus chooses between cfr and cfr+. Give no other spec."
+            )
+        agents, settings["negative"] = agents or "cfr", int(not flag("regret_matching_plus", plus))
     if (linear := settings.pop("linear_averaging", None)) is not None:
-        keys.append(f"average={int(flag('linear_averaging', linear))}")
-    keys += [f"{key}={value}" for key, value in settings.items()]
+        settings["average"] = int(flag("linear_averaging", linear))
+    keys = [f"{key}={value}" for key, value in settings.items()]
     agents = DEFAULT_AGENT if agents is None else agents
     if not keys:
         return agents
@@ -33,8 +35,8 @@ def _spec(agents: Any, settings: dict[str, Any]) -> Any:
 class Solver(CopiedWhole):
     """Stands in for OpenSpiel's CFR solvers, and like them updates the players in turn by default.
 
-    It takes their keywords `alternating_updates`, `linear_averaging`, `regret_matching_plus` and
-    `gamma`. Any other keyword is a key of the spec. The default is LRL-OFTRL, or with
+    It takes their keywords `alternating_updates`, `linear_averaging` and `regret_matching_plus`.
+    Any other, such as DCFR's `alpha`, is a key of the spec. The default is LRL-OFTRL, or with
     `regret_matching_plus` CFR.
     """
 

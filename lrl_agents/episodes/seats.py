@@ -55,10 +55,10 @@ class _Seat:
 class _FunctionSeat(_Seat):
     def _prepare(self) -> None:
         super()._prepare()
-        self.function = FunctionPlayer(self.agent, self._player)
+        self.function = FunctionPlayer(self.agent, self._player, self._referee)
 
     def act(self) -> Any:
-        return self.function.action(self._referee.observe(self._player), self._referee.state)
+        return self.function.action()
 
 
 class _BotSeat(_Seat):

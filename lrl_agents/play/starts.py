@@ -1,6 +1,5 @@
 """Turns what a user gives as `start` into each learner's first strategy."""
 
-import os
 import secrets
 from dataclasses import replace
 from functools import cache
@@ -14,7 +13,7 @@ from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
-from lrl_agents.play.results import Results
+from lrl_agents.play.policies import Points, policy_of
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.play.seats import Seat, Seating, label_of
 from lrl_agents.sets.embedded import EmbeddedSet
@@ -55,16 +54,6 @@ def _random_strategy(game: Game, player: int, seed: int) -> Floats:
     return strategy_set.embed(point) if isinstance(strategy_set, EmbeddedSet) else point
 
 
-def _plain(start: StartLike, game: Game) -> StartLike:
-    """What a run, a solution or an agent stands for: a policy, or else a list of strategies."""
-    start = getattr(start, "run", start)
-    if isinstance(start, Results) and not isinstance(game, FiniteGame):
-        return _by_seat(game, start.points())
-    if hasattr(start, "average_policy"):
-        return start.average_policy()
-    return start if is_policy(start) else getattr(start, "policy", start)
-
-
 def _spec(text: str) -> str:
     if parse_agent(text).name not in _WORDS:
         raise InputError(
@@ -77,21 +66,21 @@ def started(game: Game, seats: list[Seat], start: StartLike, seed: int | None) -
     """`seats`, with their learners at `start`. One that does not learn plays as it would have."""
     starts, seating, result = _by_seat(game, start), Seating(game), list(seats)
     seed, given = _seed_for(starts, seed), {id(each): each for each in starts}
-    plain = cache(lambda key: _plain(given[key], game))
+    plain = cache(lambda key: policy_of(given[key]))
     for player, (seat, own) in enumerate(zip(seats, starts, strict=True)):
         if own is None:
             continue
         label, behavior, item = label_of(own), None, plain(id(own))
-        if isinstance(item, os.PathLike):
-            label = item = f"saved:path={item}"
         if _is_random(item):
             label, strategy = RANDOM, _random_strategy(game, player, seed)  # type: ignore[arg-type]
         elif isinstance(item, str | SavedPolicy) or is_policy(item):
             fixed = seating.seat(_spec(item) if isinstance(item, str) else item, player).learner
             strategy = fixed.strategy
             behavior = fixed.behavior() if isinstance(game, FiniteGame) else None
-        elif item is not own:
-            strategy = game.checked_strategy(player, item[player], "start")
+        elif isinstance(item, Points):
+            strategy = game.checked_strategy(
+                player, _by_seat(game, item.strategies)[player], "start"
+            )
         else:
             label, strategy = "strategy", game.checked_strategy(player, item, "start")
         if seat.learner.learns:

@@ -92,7 +92,9 @@ def test_a_users_rule_runs_as_it_is(device):
 def test_a_failed_round_names_its_line_and_is_undone(device):
     runs = []
     for where in (device, "cpu"):
-        with pytest.raises(lrl.InputError, match=r"test_device_runs.py, line \d+: NumPy met") as got:
+        with pytest.raises(
+            lrl.InputError, match=r"test_device_runs.py, line \d+: NumPy met"
+        ) as got:
             lrl.train("kuhn_poker", Fading(fails_in=38), 100, device=where)
         runs.append(got.value.run)
     assert runs[0].rounds == 37
@@ -147,8 +149,20 @@ class Stubborn:
         (lambda: "kuhn_poker", lrl.on_numpy("cfr"), "on_numpy keeps"),
         (lambda: "kuhn_poker", "lrl-oftrl:solver=frank-wolfe", "frank-wolfe cannot run on"),
         (lambda: "cournot", "lrl-oftrl", "cannot run on .* game trees"),
-        (lambda: lrl.sequence_form_game([lrl.Treeplex.simplex(2), lrl.Treeplex.simplex(3)], aslinearoperator(TABLES[0])), "cfr", "Python code"),
-        (lambda: lrl.sequence_form_game([lrl.Treeplex(range(0, 202, 2), [2] * 101)] * 2, np.eye(203)), "cfr", "101 moves"),
+        (
+            lambda: lrl.sequence_form_game(
+                [lrl.Treeplex.simplex(2), lrl.Treeplex.simplex(3)], aslinearoperator(TABLES[0])
+            ),
+            "cfr",
+            "Python code",
+        ),
+        (
+            lambda: lrl.sequence_form_game(
+                [lrl.Treeplex(range(0, 202, 2), [2] * 101)] * 2, np.eye(203)
+            ),
+            "cfr",
+            "101 moves",
+        ),
     ],
 )
 def test_what_cannot_run_there_is_refused_before_any_round(device, make, agent, cause):

@@ -215,6 +215,27 @@ def test_a_game_too_large_to_compile_is_sampled():
     assert (result.payoffs[2] == result.payoffs[3])[[0, 2, 3]].all()
 
 
+@pytest.mark.parametrize("name", ["leduc_poker", "goofspiel(num_cards=3,players=3)"])
+def test_a_sampled_network_gets_batches_and_plays_as_its_policy_would(name):
+    sizes = []
+
+    def network(batch):
+        sizes.append(len(batch["observation"]))
+        return uniformly(batch)
+
+    result = lrl.league(name, {"network": network, "uniform": "uniform"}, 260, exact=False)
+    first, *others = (each.returns for each in result.seatings.values())
+    assert all((first == each).all() for each in others)
+    assert max(sizes) == 256
+
+
+def test_a_game_that_deals_for_itself_deals_every_seating_alike():
+    result = lrl.league("negotiation", {"one": "uniform", "clone": "uniform"}, 10)
+    first, *others = (each.returns for each in result.seatings.values())
+    assert first.any()
+    assert all((first == each).all() for each in others)
+
+
 def test_a_failing_entrant_loses_no_one_elses_results(tmp_path):
     def broken(observation):
         raise RuntimeError("out of memory")
@@ -223,6 +244,7 @@ def test_a_failing_entrant_loses_no_one_elses_results(tmp_path):
     faulty = {"broken": broken, "logits": lambda x: x["action_mask"] - 2.0, "lost": tmp_path}
     result = lrl.league("kuhn_poker", faulty | sound, 5)
     assert len(result.seatings) == 4
+    assert not np.diag(result.payoffs)[3:].any()
     assert {name: result.ratings[name] for name in sound} == lrl.league("kuhn_poker", sound).ratings
     assert np.isnan([result.ratings[name] for name in faulty]).all()
     assert "out of memory" in str(result)
@@ -234,7 +256,8 @@ def test_a_failing_entrant_loses_no_one_elses_results(tmp_path):
 
 def test_ctrl_c_hands_over_what_was_finished():
     def impatient(observation):
-        raise KeyboardInterrupt
+        if observation["action_mask"].ndim == 1:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt) as caught:
         lrl.league("kuhn_poker", ["uniform", impatient], 5, exact=False)

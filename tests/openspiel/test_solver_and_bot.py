@@ -18,7 +18,10 @@ import lrl_agents as lrl
 from support import GOOFSPIEL, game
 
 
-@pytest.mark.parametrize(("spec", "peer"), [("cfr", cfr.CFRSolver), ("cfr+", cfr.CFRPlusSolver)])
+@pytest.mark.parametrize(
+    ("spec", "peer"),
+    [("lcfr", discounted_cfr.LCFRSolver), ("cfr", cfr.CFRSolver), ("cfr+", cfr.CFRPlusSolver)],
+)
 def test_the_solver_stands_in_for_openspiels(spec, peer):
     kuhn = pyspiel.load_game("kuhn_poker")
     ours, theirs = lrl.Solver(kuhn, spec), peer(kuhn)
@@ -54,7 +57,7 @@ def test_the_solver_takes_openspiels_keywords(plus, linear, in_turn):
     assert ours.average_policy().action_probability_array == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("keywords", [{}, {"alpha": 2, "gamma": 3}])
+@pytest.mark.parametrize("keywords", [{}, {"alpha": 2, "beta": 0.5, "gamma": 3}])
 def test_the_solver_takes_the_keywords_of_discounted_cfr(keywords):
     kuhn = pyspiel.load_game("kuhn_poker")
     ours, theirs = lrl.Solver(kuhn, "dcfr", **keywords), discounted_cfr.DCFRSolver(kuhn, **keywords)

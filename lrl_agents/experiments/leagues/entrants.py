@@ -1,5 +1,6 @@
 """Readies each entrant of a league for each seat: to be scored exactly, and to be sampled."""
 
+import copy
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,12 @@ import pyspiel
 
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.episodes.functions import gives_probabilities
+from lrl_agents.episodes.functions import is_network
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.episodes.networks import as_policy
 from lrl_agents.episodes.referee import Referee
 from lrl_agents.errors import InputError
-from lrl_agents.experiments.leagues.copies import StandIn
+from lrl_agents.experiments.leagues.stand_ins import StandIn
 from lrl_agents.games.base import Game
 from lrl_agents.games.catalog import NAMED_GAMES, is_named_game
 from lrl_agents.games.finite import finite
@@ -94,8 +95,10 @@ class Arena:
         self._game: Any = game if isinstance(game, pyspiel.Game) else load_game(game)
         if isinstance(self._game, Game):
             self.name, self.players = self._game.name, self._game.num_players
+            self.is_constant_sum = self._game.constant_sum is not None
         else:
             self.name, self.players = title(game), self._game.num_players()
+            self.is_constant_sum = self._game.utility_sum() is not None
         self.exact, self.recall, self._rounds = exact, recall, rounds
         self._runs: dict[int, tuple[Any, Run]] = {}
 
@@ -115,24 +118,15 @@ class Arena:
             logger.info("Every seating is sampled. %s", error)
             return False
 
-    @cached_property
-    def _referee(self) -> Referee:
-        referee = Referee(self.source, recall=self.recall)
-        referee.observer  # noqa: B018 - it must watch from the start.
-        return referee
-
-    def _tabulated(self, function: Any, seat: int) -> Any:
-        """A function that gives probabilities, as a policy. Any other is left to be sampled."""
-        game = finite(self.seating.game, "A function of observations")
-        if game.treeplexes[seat].num_infosets:
-            self._referee.follow(game.openspiel.infosets[seat].history(0))
-            if not gives_probabilities(function, self._referee.observe(seat)):
-                return function
-        try:
-            return as_policy(game, function, player_id=seat, recall=self.recall)
-        except InputError as error:
-            logger.warning("%s has no exact score, and is sampled. %s", label_of(function), error)
-            return function
+    def _function(self, function: Any, seat: int) -> Contender:
+        referee = Referee(copy.deepcopy(self.source), recall=self.recall)
+        if (batched := is_network(function, seat, referee)) and self._scores_exactly:
+            try:
+                policy = as_policy(self.seating.game, function, player_id=seat, recall=self.recall)
+                return self.contender(policy, seat)
+            except InputError as error:
+                logger.warning("%s is sampled, with no exact score. %s", label_of(function), error)
+        return Contender(None, partial(StandIn, function, batched))
 
     def _self_play(self, agent: Any) -> Run:
         if id(agent) not in self._runs:  # The entry holds `agent`, so that its id stays its own.
@@ -153,12 +147,10 @@ class Arena:
 
     def contender(self, item: Any, seat: int) -> Contender:
         item = policy_of(for_seat(item, seat))
-        if reads_observations(item) and self._scores_exactly:
-            item = self._tabulated(item, seat)
+        if reads_observations(item):
+            return self._function(item, seat)
         has_policy = is_policy(item) or is_uniform(item)
-        if shows_only_moves(item) or reads_observations(item):
-            return Contender(None, partial(StandIn, item))
-        if has_policy and not self._scores_exactly:
+        if shows_only_moves(item) or (has_policy and not self._scores_exactly):
             return Contender(None, partial(StandIn, item))
         learner = self.seating.seat(item, seat).learner
         if not (isinstance(learner, FixedStrategy) or learner.responds):

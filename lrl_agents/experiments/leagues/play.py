@@ -10,14 +10,12 @@ import numpy as np
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents._support.progress import progress_bar
-from lrl_agents.adapters.sampling import random_stream
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.episodes.returns import checked_confidence, half_width_of
-from lrl_agents.episodes.seats import Table, one_for_each
 from lrl_agents.errors import InputError, cause_of, flag, hand_over, whole_number
-from lrl_agents.experiments.leagues.copies import global_generators_restored
+from lrl_agents.experiments.leagues.deals import sampled_returns
 from lrl_agents.experiments.leagues.entrants import Arena, Contender, named_entrants
 from lrl_agents.experiments.leagues.results import League, Meeting
+from lrl_agents.experiments.leagues.stand_ins import global_generators_restored
 from lrl_agents.experiments.match import checked_seatings
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.learners.fixed import FixedStrategy
@@ -52,7 +50,7 @@ class LeaguePlan:
         self.seatings = checked_seatings(self._named, self._arena.players, MAX_SEATINGS)
         self._meetings: dict[tuple[str, ...], Meeting] = {}
         self._failures: dict[tuple[str, ...], Exception] = {}
-        self._bounds: list[float] = []
+        self._bounds: tuple[float, ...] = ()
 
     def result(self) -> League:
         trained = {name: self._arena.trained_as(items) for name, items in self._named.items()}
@@ -65,7 +63,8 @@ class LeaguePlan:
             {name: how for name, how in trained.items() if how},
             self._confidence,
             self._seed,
-            tuple(self._bounds),
+            self._bounds,
+            self._arena.is_constant_sum,
         )
 
     def _exact_payoffs(self, learners: Sequence[Any]) -> Floats:
@@ -82,38 +81,18 @@ class LeaguePlan:
             raise InputError(f"A league needs payoffs, and {game.name} supplies only gradients.")
         return payoffs
 
-    def _sampled_returns(
-        self, seated: Sequence[Contender], tick: Callable[[float], None]
-    ) -> Floats:
-        """Episode `n` of every seating has the same stream for chance, and the same for each seat.
-
-        No one else draws from chance's, so the deal does not depend on how the episode is played.
-        """
-        stand_ins = [each.stand_in for each in seated]
-        referee = Referee(self._arena.source, recall=self._arena.recall)
-        agents = one_for_each(referee.players, [each.agent for each in stand_ins])
-        table = Table(referee, agents, evaluating=True)
-        referee.seed(self._seed)  # It warns of a game that deals for itself.
-        limits = referee.game.min_utility(), referee.game.max_utility()
-        self._bounds = [each for each in limits if math.isfinite(each)]
-        returns = np.empty((self._episodes, len(seated)))
-        for episode in range(self._episodes):
-            streams = [random_stream(self._seed, f"{episode} {seat}") for seat in referee.players]
-            for stand_in, stream in zip(stand_ins, streams, strict=True):
-                stand_in.reseed(stream)
-            table.use_streams(random_stream(self._seed, f"{episode} chance"), streams)
-            table.reset()
-            returns[episode] = referee.returns()
-            tick(episode / self._episodes)
-        return returns
-
     def _meeting(
         self, seating: tuple[str, ...], seated: Sequence[Contender], tick: Callable[[float], None]
     ) -> Meeting:
         if self._arena.exact and all(each.exact for each in seated):
             payoffs = self._exact_payoffs([each.exact for each in seated])
             return Meeting(seating, payoffs, np.zeros(len(seating)))
-        returns = self._sampled_returns(seated, tick)
+        source, stand_ins = self._arena.source, [each.stand_in for each in seated]
+        returns = sampled_returns(
+            source, stand_ins, self._episodes, self._seed, self._arena.recall, tick
+        )
+        limits = source.openspiel.min_utility(), source.openspiel.max_utility()
+        self._bounds = tuple(filter(math.isfinite, limits))
         half_widths = half_width_of(returns, self._confidence, self._bounds)
         return Meeting(seating, returns.mean(axis=0), half_widths, returns)
 

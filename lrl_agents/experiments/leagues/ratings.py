@@ -11,7 +11,9 @@ from lrl_agents.errors import ConvergenceError
 
 TOLERANCE = 1e-9
 """The most by which an entrant may beat the mixture, as a share of the table's largest entry."""
-_LAST_BARRIER, _SAME, _NO_WEIGHT, _MOST_STEPS = 1e-12, 1e-12, 1e-10, 100
+_NO_WEIGHT = 1e-6, 1e-9, 0.0
+"""The barrier leaves everyone some weight. The first of these that does no harm cuts it off."""
+_LAST_BARRIER, _SAME, _MOST_STEPS = 1e-12, 1e-12, 100
 
 
 def _maximum_entropy(table: Floats) -> Floats:
@@ -58,8 +60,8 @@ def nash_mixture(table: Floats) -> Floats:
     first_like = [np.argmax(np.abs(table - row).max(axis=1) <= _SAME) for row in table]
     distinct, group, sizes = np.unique(first_like, return_inverse=True, return_counts=True)
     weights = _maximum_entropy(table[np.ix_(distinct, distinct)])
-    weights[weights < _NO_WEIGHT] = 0
-    mixture = (weights / sizes / weights.sum())[group]
-    if not (table @ mixture).max() <= TOLERANCE:
-        raise ConvergenceError("No equilibrium of the league's table could be confirmed.")
-    return mixture
+    for least in _NO_WEIGHT:
+        kept = np.where(weights < least, 0, weights)
+        if (table @ (mixture := (kept / sizes / kept.sum())[group])).max() <= TOLERANCE:
+            return mixture
+    raise ConvergenceError("No equilibrium of the league's table could be confirmed.")

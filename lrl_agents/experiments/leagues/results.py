@@ -70,6 +70,7 @@ class League:
     seed: int
     bounds: tuple[float, ...]
     """Of a sampled return."""
+    is_constant_sum: bool
 
     def _scores(self, own: str, other: str) -> Any:
         """The payoff of `own` among `other`s, averaged over its seats: on each deal, or exactly."""
@@ -90,11 +91,19 @@ class League:
         return np.nan if np.isnan(scores) else 0.0
 
     @cached_property
+    def _noise(self) -> float:
+        return _ROUNDING * np.abs([each.payoffs for each in self.seatings.values()]).max(initial=0)
+
+    @cached_property
     def _table(self) -> Floats:
         pairs = itertools.product(self.entrants, repeat=2)
         scores = itertools.starmap(self._scores, pairs)
         cells = [(np.mean(each), self._half_width(each, self.bounds)) for each in scores]
-        return frozen(np.array(cells).T.reshape(2, len(self.entrants), -1).copy())
+        payoffs, half_widths = np.array(cells).T.reshape(2, len(self.entrants), -1)
+        payoffs[np.abs(payoffs) <= self._noise] = 0
+        if self.is_constant_sum:  # In self-play, the mean over the seats is the same on every deal.
+            np.fill_diagonal(half_widths, 0 * np.diag(half_widths))
+        return frozen(np.array([payoffs, half_widths]))
 
     @property
     def payoffs(self) -> Floats:
@@ -110,7 +119,7 @@ class League:
     def advantages(self) -> Floats:
         """`(payoffs - payoffs.T) / 2`, from which the ratings come."""
         table = (self.payoffs - self.payoffs.T) / 2
-        table[np.abs(table) <= _ROUNDING * np.abs(np.nan_to_num(self.payoffs)).max()] = 0
+        table[np.abs(table) <= self._noise] = 0
         np.fill_diagonal(table, 0)
         return frozen(table)
 
@@ -213,7 +222,7 @@ class League:
         yield from (printable(self.game_name), self._method(), "")
         standings = self.standings()
         rows = [
-            (x["entrant"], _figure(x["rating"], x["half_width"]), _figure(x["weight"], 0))
+            (x["entrant"], _figure(x["rating"], x["half_width"]), _figure(round(x["weight"], 4), 0))
             for x in standings
         ]
         yield from table_lines(["Entrant", "Rating", "Weight"], rows)
@@ -241,9 +250,9 @@ class League:
         title = f"{self.game_name}. {self._method()}"
         figure, ((table, bars),) = new_figure(title, 1, 2, (width / 2, height))
         table.get_gridspec().set_width_ratios([width - 5, 2.5])
-        sums = (payoffs + payoffs.T)[np.isfinite(payoffs + payoffs.T)] / 2
-        is_even = sums.size and np.ptp(sums) <= 1e-9 * np.nanmax(np.abs(payoffs))
-        heat_map(table, payoffs, names, [*zip(names)], half_widths, sums[0] if is_even else None)
+        shares = [each.payoffs.mean() for each in self.seatings.values()]
+        even = shares[0] if shares and self.is_constant_sum else None
+        heat_map(table, payoffs, names, [*zip(names)], half_widths, even)
         table.set_title("Payoff of the row, averaged over seats", fontsize="medium")
         table.set_xlabel("Against" if len(names) <= MOST_LABELLED else "Against, in the same order")
         if len(names) > _MOST_NAMED_ROWS:

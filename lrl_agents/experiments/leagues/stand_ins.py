@@ -32,11 +32,13 @@ def global_generators_restored() -> Iterator[None]:
 class StandIn:
     """Plays one seat for an entrant. A bot or an agent is copied, unless it cannot be."""
 
-    def __init__(self, original: Any) -> None:
-        self.agent = original
-        self._generators: list[Any] = []
-        if shows_only_moves(original) or reads_observations(original):
-            self._generators += _GLOBAL
+    def __init__(self, original: Any, is_network: bool = False) -> None:
+        self.agent, self.is_network = original, is_network
+        self.has_state = not is_network and (
+            shows_only_moves(original) or reads_observations(original)
+        )
+        """If it may, it plays one episode at a time."""
+        self._generators: list[Any] = [*_GLOBAL] if self.has_state else []
         if shows_only_moves(original):
             make_copyable(original)
             copies: dict[int, Any] = {id(module): module for module in _GLOBAL}
