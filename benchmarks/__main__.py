@@ -9,6 +9,7 @@ from benchmarks import (
     episodes,
     interfaces,
     large_games,
+    league,
     loading,
     matrices,
     openspiel_games,
@@ -72,6 +73,7 @@ def main() -> None:
         "quality": quality.in_rounds,
         "race": quality.in_seconds,
         "episodes": episodes.main,
+        "league": league.main,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"Default: all of {', '.join(sections)}.")
