@@ -7,6 +7,7 @@ from benchmarks import (
     batch,
     cores,
     episodes,
+    gpu,
     interfaces,
     large_games,
     league,
@@ -54,6 +55,7 @@ def main() -> None:
         "first-rounds": lambda: rounds.first_rounds(peers),
         "agents": rounds.every_agent,
         "cores": cores.main,
+        "gpu": lambda: gpu.main(arguments.device, arguments.endgames),
         "batch": batch.main,
         "solving": lambda: solving.beside_peers(peers),
         "rivers": lambda: poker.rivers(arguments.postflop_solver, arguments.endgames),
@@ -81,6 +83,7 @@ def main() -> None:
     parser.add_argument("--install-peers", action="store_true", help="Create those first.")
     parser.add_argument("--postflop-solver", type=Path, help="Its driver; see poker.py.")
     parser.add_argument("--endgames", type=Path, help="The folder of the Libratus endgames.")
+    parser.add_argument("--device", default="gpu", help="For the section gpu.")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"Unknown section {min(unknown)!r}. Choose from: {', '.join(sections)}.")
