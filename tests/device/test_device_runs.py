@@ -49,6 +49,11 @@ def test_alternating_play_on_a_public_tree(device):
     check(device, "leduc(ranks=3)", "dcfr", 12, alternate=True, start="random", seed=1)
 
 
+def test_showdowns_keep_the_ties_that_regret_matching_would_break(device):
+    river = lrl.holdem("4s8hTc9h2s", 500, 1000, 1, 1, "22+,A2+,QJ,76:0.3", "55+,K5+,J7:0.7,QJ")
+    check(device, river, "cfr+", 15, alternate=True)
+
+
 def test_every_tracker_with_three_players_and_past_a_block_of_rounds(device):
     tables = np.random.default_rng(1).normal(size=(3, 2, 3, 2))
     track = ["swap_regret", "joint_distribution", "path_length", "efce_gap", "efcce_gap"]

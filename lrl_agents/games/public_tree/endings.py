@@ -33,6 +33,8 @@ class Formula(NamedTuple):
     """By term and hand."""
     places: Ints
     """By other player, term and hand: the place of the hand whose reach is a factor."""
+    scale: Floats
+    """By hand, a factor on the whole sum."""
     running: tuple[Ints, Floats] | None = None
     """If given, the factors are running sums of the reach at these places, times these weights."""
 
@@ -123,7 +125,7 @@ class Table(Ending):
         weights, others = np.zeros(shape), np.zeros((len(places) - 1, *shape), int)
         weights[term, hand] = (chance * scores[player] if scored else chance)[order]
         others[:, term, hand] = np.delete(places, player, axis=0)[:, order]
-        return Formula(weights, others)
+        return Formula(weights, others, np.ones(shape[1]))
 
     def deals(self) -> Deals:
         return self._deals

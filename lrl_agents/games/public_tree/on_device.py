@@ -14,6 +14,7 @@ from lrl_agents.games.public_tree.endings import Ending, Formula
 from lrl_agents.games.public_tree.tree import PublicTree, groups
 
 _TERMS_AT_ONCE = 16
+_BITS = 60  # Of a leaf's whole reach, which leaves room for a formula's partial sums.
 
 
 def _stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -30,20 +31,22 @@ def _in_runs(
 ) -> Formula:
     """`formula`, with hands counted by their places in the runs of these deals."""
     runs = [tree.places(ending.hands[i], i, deal) for i, deal in enumerate(deals)]
-    own, (weights, places, running) = runs.pop(player), formula
+    own, (weights, places, scale, running) = runs.pop(player), formula
     if running is None:
         places = np.array([run[each] for run, each in zip(runs, places, strict=True)])
     else:
         running = runs[0][running[0]], running[1]
 
-    def by_own_place(table: NDArray[Any]) -> NDArray[Any]:
-        if deals[player] < 0:  # It has not moved, so all its hands pay into one entry.
-            return table.reshape(*table.shape[:-2], -1, 1)
+    if deals[player] < 0:  # It has not moved, so all its hands pay into one entry.
+        weights, places = (weights * scale).reshape(-1, 1), places.reshape(len(places), -1, 1)
+        return Formula(weights, places, np.ones(1), running)
+
+    def by_place(table: NDArray[Any]) -> NDArray[Any]:
         placed = np.zeros((*table.shape[:-1], own.max() + 1), table.dtype)
         placed[..., own] = table
         return placed
 
-    return Formula(by_own_place(weights), by_own_place(places), running)
+    return Formula(by_place(weights), by_place(places), by_place(scale), running)
 
 
 class _Batch:
@@ -57,26 +60,39 @@ class _Batch:
         self._factors = factors[self.leaves, None]
         self._weights = np.ascontiguousarray(_stacked([f.weights for f in formulas]).swapaxes(0, 1))
         self._places = as_indices(_stacked([f.places for f in formulas]).transpose(2, 1, 0, 3))
+        self._scales = _stacked([each.scale for each in formulas])
         running = [each.running for each in formulas if each.running is not None]
         self._running = [_stacked(each) for each in zip(*running, strict=True)]
 
-    def __call__(self, others: Sequence[Any]) -> Any:
-        """The payoffs, with a row for each leaf and a column for each hand."""
-        kind, runs = self._kind, list[Any](self._runs)
-        if self._running:
-            places, weights = (gather(each, kind) for each in self._running)
-            sums = jnp.cumsum(weights * gather(others[0], runs[0] + places), axis=1)
-            others, runs = [sums.ravel()], [sums.shape[1] * jnp.arange(len(kind))[:, None]]
-
+    def _sum(self, weights: Any, sources: Sequence[Any], runs: Sequence[Any]) -> Any:
         def add(total: Any, term: Any) -> tuple[Any, None]:
-            product = gather(term[0], kind)
-            for source, run, places in zip(others, runs, term[1], strict=True):
-                product *= gather(source, run + gather(places, kind))
+            product = gather(term[0], self._kind)
+            for source, run, places in zip(sources, runs, term[1], strict=True):
+                product *= gather(source, run + gather(places, self._kind))
             return total + product, None
 
-        nothing = jnp.zeros((len(kind), self._weights.shape[-1]))
-        terms = self._weights, self._places
-        return self._factors * jax.lax.scan(add, nothing, terms, unroll=_TERMS_AT_ONCE)[0]
+        nothing = jnp.zeros((len(self._kind), weights.shape[-1]), weights.dtype)
+        return jax.lax.scan(add, nothing, (weights, self._places), unroll=_TERMS_AT_ONCE)[0]
+
+    def _sum_running(self, strategy: Any) -> Any:
+        """In whole units, so that sums which should tie do. Regret matching would magnify noise."""
+        places, weights = (gather(each, self._kind) for each in self._running)
+        reach = weights * gather(strategy, self._runs[0] + places)
+        bits = jnp.frexp(1.1 * reach.sum(axis=1, keepdims=True))[1]
+        unit = jnp.ldexp(1.0, jnp.maximum(bits - _BITS, -1000))
+        sums = jnp.cumsum(jnp.round(reach / unit).astype(jnp.int64), axis=1)
+        where = [sums.ravel()], [sums.shape[1] * jnp.arange(len(sums))[:, None]]
+        fractions, wholes = np.modf(self._weights)
+        total = self._sum(wholes.astype(np.int64), *where)
+        return unit * (total + self._sum(fractions, *where) if fractions.any() else total)
+
+    def __call__(self, others: Sequence[Any]) -> Any:
+        """The payoffs, with a row for each leaf and a column for each hand."""
+        if self._running:
+            sums = self._sum_running(others[0])
+        else:
+            sums = self._sum(self._weights, others, self._runs)
+        return self._factors * sums * gather(self._scales, self._kind)
 
 
 class PlayerUtility:

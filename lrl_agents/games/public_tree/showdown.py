@@ -160,16 +160,16 @@ class Showdown(Ending):
         cuts: list[tuple[Any, int]] = [(0, 1), (level, -1), (level + 1, -1), (span, 1)]
         cuts = cuts if scored else [(0, 1), (span, -1)]
         places: list[Any] = [np.searchsorted(keys[order], starts + cut) for cut, _ in cuts]
-        blocks = np.where(starts > 0, 1.0, -1.0) * self._weights[player]
+        blocks = np.where(starts > 0, 1.0, -1.0)
         weights = [sign * blocks for _, sign in cuts]
         if not scored:
             twins = np.full(len(self._alike), -1)
             twins[other] = np.arange(len(other))
             correction = self._alike[own] - 1 if self._cards is None else 1.0
-            twin = correction * self._weights[player] * (twins[own] >= 0)
+            twin = correction * (twins[own] >= 0)
             places += [twins[own].clip(0), twins[own] + 1]
             weights += [-twin, twin]
-        return Formula(np.vstack(weights), np.vstack(places)[None], running)
+        return Formula(np.vstack(weights), np.vstack(places)[None], self._weights[player], running)
 
     def deals(self) -> Deals:
         first, second = self.hands
