@@ -51,6 +51,14 @@ def pure_strategies(tree):
     return np.array(vertices)
 
 
+def below(tree, sequences):
+    """A mask of these sequences and all that follow them."""
+    mask = np.isin(np.arange(tree.dimension), sequences)
+    for infoset in range(tree.num_infosets):
+        mask[tree.sequences(infoset)] |= mask[tree.parent(infoset)]
+    return mask
+
+
 def rescaled(compiled, factor):
     """The same game with every payoff multiplied by `factor`."""
     from dataclasses import replace

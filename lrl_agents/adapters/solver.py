@@ -8,6 +8,7 @@ from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.errors import InputError, flag
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.learners.trigger_oftrl import gaps_learned
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike
 from lrl_agents.play.starts import StartLike
@@ -37,7 +38,7 @@ class Solver(CopiedWhole):
 
     It takes their keywords `alternating_updates`, `linear_averaging` and `regret_matching_plus`.
     Any other, such as DCFR's `alpha`, is a key of the spec. The default is LRL-OFTRL, or with
-    `regret_matching_plus` CFR.
+    `regret_matching_plus` CFR. trigger-oftrl needs joint play, so its players update together.
     """
 
     def __init__(
@@ -45,23 +46,29 @@ class Solver(CopiedWhole):
         game: GameLike,
         agents: AgentLike | Sequence[AgentLike] | None = None,
         *,
-        alternate: bool = True,
+        alternate: bool | None = None,
         start: StartLike = None,
         seed: int | None = None,
         threads: int | None = None,
         device: str = CPU,
         **settings: Any,
     ) -> None:
-        in_turn = flag("alternating_updates", settings.pop("alternating_updates", True))
-        self.run = Run(
-            game,
-            _spec(agents, settings),
-            alternate=flag("alternate", alternate) and in_turn,
-            start=start,
-            seed=seed,
-            threads=threads,
-            device=device,
-        )
+        named = {
+            "alternate": alternate,
+            "alternating_updates": settings.pop("alternating_updates", None),
+        }
+        asked = [flag(name, value) for name, value in named.items() if value is not None]
+        options: dict[str, Any] = {
+            "start": start,
+            "seed": seed,
+            "threads": threads,
+            "device": device,
+        }
+        agents = _spec(agents, settings)
+        run = Run(game, agents, alternate=all(asked), **options)
+        if not asked and any(map(gaps_learned, run.learners)):
+            run = Run(run.game, agents, **options)
+        self.run = run
         """The run underneath, with its measures and its history."""
         self._latest: dict[str, tuple[int, TreeplexPolicy]] = {}
 

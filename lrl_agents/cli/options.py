@@ -70,7 +70,8 @@ Until = Annotated[
     float | None,
     typer.Option(
         metavar="GAP",
-        help="Stop at this exploitability (two-player constant-sum games) or CCE gap (others).",
+        help="Stop at this exploitability (two-player constant-sum games) or CCE gap (others). "
+        "With trigger-oftrl, at this EFCE or EFCCE gap.",
     ),
 ]
 Threads = Annotated[

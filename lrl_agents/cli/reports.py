@@ -101,7 +101,8 @@ def print_run(run: Run) -> None:
     print_table(["Player", "Agent", *columns], rows)
     say()
     for key, title in _OVERALL.items():
-        if summary.get(key) is not None and (key != "exploitability" or run.gap_name == key):
+        applies = key != "exploitability" or run.game.is_two_player_constant_sum
+        if summary.get(key) is not None and applies:
             power = summary.get(f"{key}_power")
             weights = "" if power is None else f"  ({average_weights([power])} weights)"
             say(f"{title:<27} {formatted(summary[key])}{weights}")

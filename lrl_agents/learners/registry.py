@@ -21,6 +21,7 @@ from lrl_agents.learners.omwu import OMWU
 from lrl_agents.learners.python_learner import as_bound
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.rule_learner import RuleLearner, is_built_in
+from lrl_agents.learners.trigger_oftrl import trigger_oftrl
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.oracle_set import as_set
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -44,6 +45,7 @@ LEARNERS: dict[str, Maker] = {
     "barrier-oftrl": barrier_oftrl,
     "bm-oftrl": bm_oftrl,
     "bm-mwu": bm_mwu,
+    "trigger-oftrl": trigger_oftrl,
     "uniform": Uniform,
     "best-response": BestResponse,
 }

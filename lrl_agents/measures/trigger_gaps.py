@@ -37,7 +37,7 @@ class Sum(NamedTuple):
         return Sum(self.rounds + 1, self.mass * fade + 1, self.gains * fade + gains)
 
     def mean_regret(self, triggers: Triggers) -> Value:
-        return triggers.deviations.best_value(self.gains) / self.mass
+        return triggers.best_gain(self.gains) / self.mass
 
 
 def after_round(
@@ -91,7 +91,7 @@ class TriggerRegret:
     def value(self) -> Floats:
         """Each player's trigger regret, summed over the rounds."""
         pairs = zip(self.triggers, self.sums, strict=True)
-        return np.array([each.deviations.best_value(sums[0].gains) for each, sums in pairs])
+        return np.array([each.best_gain(sums[0].gains) for each, sums in pairs])
 
     def mean_regrets(self) -> dict[int, Floats]:
         """By the power of the weights, each player's best gain. It needs at least one round."""
@@ -127,4 +127,4 @@ def trigger_gap(
         ):
             total += weight * each.gains(x, u)
     pairs = zip(triggers, totals, strict=True)
-    return max(0.0, *(float(each.deviations.best_value(total)) for each, total in pairs))
+    return max(0.0, *(float(each.best_gain(total)) for each, total in pairs))

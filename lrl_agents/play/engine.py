@@ -17,6 +17,7 @@ from lrl_agents._support.state import Arrays, State
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.games.public_tree.game import require_memory
+from lrl_agents.learners.trigger_oftrl import gaps_learned
 from lrl_agents.measures.trackers import Tracker, make_trackers
 from lrl_agents.play.interrupts import interrupt_deferred
 from lrl_agents.play.ledger import Ledger, late_power_of
@@ -46,7 +47,8 @@ def trackers_for(
     game: Game, seats: Sequence[Seat], names: Collection[str] | None, alternate: bool
 ) -> dict[str, Tracker]:
     late_power = late_power_of([seat.learner for seat in seats], alternate)
-    return make_trackers(game, names, alternate, late_power)
+    learned = [] if alternate else [gap for seat in seats for gap in gaps_learned(seat.learner)]
+    return make_trackers(game, [*(names or ()), *learned], alternate, late_power)
 
 
 def just_these_trackers(
@@ -172,6 +174,9 @@ class Engine:
             return None if self.device == CPU else self.device
         if name == "record_every":
             return self.marks.schedule.record_every
+        if name == "learned_gap":  # The strictest trigger gap that every seat learns to close.
+            common = min(map(gaps_learned, self.learners), key=len)
+            return common[0] if common and not self._sums.alternate else None
         if name == "behaviors":
             return np.concatenate([learner.behavior() for learner in self.fetched().learners])
         return copy.copy(self._present().result(name, self.lenient))

@@ -194,11 +194,15 @@ class Results:
     @property
     def gap_name(self) -> str:
         """The measure that `until` watches."""
-        return "exploitability" if self.game.is_two_player_constant_sum else "cce_gap"
+        usual = "exploitability" if self.game.is_two_player_constant_sum else "cce_gap"
+        return self._result("learned_gap") or usual
 
     @property
     def gap(self) -> float:
-        """Exploitability in a two-player constant-sum game, and `cce_gap` in any other."""
+        """Exploitability in a two-player constant-sum game, and `cce_gap` in any other.
+
+        If every seat is trigger-oftrl, it is `efce_gap`, or with a coarse one `efcce_gap`.
+        """
         self._require_gap()
         gap = getattr(self, self.gap_name)
         return math.inf if gap is None else gap
@@ -254,7 +258,7 @@ class Results:
         """The present results, under the names that they have on the run."""
         results = {name: self._result(name) for name in COLUMNS}
         asked = {"measures": self.measures, "record_every": self._result("record_every")}
-        asked["device"] = self._result("device")
+        asked |= {name: self._result(name) for name in ("device", "learned_gap")}
         results |= {name: value for name, value in asked.items() if value}
         nash_conv, seats = results["nash_conv"], self._source.seat_facts()
         is_started = any(seat.get("start") for seat in seats)

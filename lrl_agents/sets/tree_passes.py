@@ -116,9 +116,14 @@ class TreePasses(StandardSet):
         return self.fold_up(local, utility, point)
 
     @compiled_on_arrays
+    def best_values(self, utility: Value) -> Value:
+        """For each sequence, what it earns with the best play below it."""
+        return self.fold_up(lambda values: (values.max(axis=0), values), utility)
+
+    @compiled_on_arrays
     def best_value(self, utility: Value) -> Value:
         """What the best response earns."""
-        return self.fold_up(lambda values: (values.max(axis=0), values), utility)[0]
+        return self.best_values(utility)[0]
 
     @compiled_on_arrays
     def best_response(self, utility: Value) -> Value:

@@ -9,18 +9,10 @@ import pytest
 import lrl_agents as lrl
 from lrl_agents.measures.trigger_gaps import trigger_gap
 from lrl_agents.sets.triggers import Triggers
-from support import game, pure_strategies, random_treeplex
+from support import below, game, pure_strategies, random_treeplex
 
 GAPS = ["efce_gap", "efcce_gap"]
 SMALL_SHERIFF = "sheriff(max_bribe=1,max_items=1,num_rounds=2)"
-
-
-def below(tree, sequences):
-    """A mask of these sequences and all that follow them."""
-    mask = np.isin(np.arange(tree.dimension), sequences)
-    for infoset in range(tree.num_infosets):
-        mask[tree.sequences(infoset)] |= mask[tree.parent(infoset)]
-    return mask
 
 
 def deviation_matrices(tree, coarse):
@@ -62,7 +54,7 @@ def test_the_best_deviation_is_that_of_brute_force(seed, coarse):
     triggers = Triggers(tree, coarse)
     gains = sum(map(triggers.gains, strategies, utilities))
     expected = best_gain(tree, coarse, np.ones(5), strategies, utilities)
-    assert triggers.deviations.best_value(gains) == pytest.approx(expected, abs=1e-12)
+    assert triggers.best_gain(gains) == pytest.approx(max(0, expected), abs=1e-12)
 
 
 @pytest.mark.parametrize("name", ["kuhn_poker", SMALL_SHERIFF])
@@ -155,5 +147,5 @@ def test_they_are_kept_only_when_asked_and_where_they_have_a_meaning():
         lrl.Run(game("kuhn_poker"), track=GAPS, alternate=True)
     with pytest.raises(lrl.InputError, match="finitely many actions"):
         lrl.Run("cournot", track=GAPS)
-    with pytest.raises(lrl.InputError, match="may have 10,000,000 sequences"):
+    with pytest.raises(lrl.InputError, match="may have 10,000,000 sequences in all"):
         Triggers(lrl.Treeplex.simplex(100_000), coarse=False)
