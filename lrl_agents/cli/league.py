@@ -14,7 +14,6 @@ from lrl_agents.experiments.leagues.play import DEFAULT_EPISODES, LeaguePlan
 from lrl_agents.interop.loading import load_game
 from lrl_agents.learners.importing import imported
 from lrl_agents.play.run import DEFAULT_ROUNDS
-from lrl_agents.play.seats import AGENT_NAMES
 from lrl_agents.storage.folder import open_folder
 
 Entrants = Annotated[
@@ -33,13 +32,8 @@ Episodes = Annotated[
 def _entrant(text: str) -> Any:
     if ".py:" in text:
         return imported(text)
-    if text.partition(":")[0].strip().lower() in AGENT_NAMES:
-        return text
-    if Path(text).expanduser().is_dir():
-        return Path(text).expanduser()
-    if "/" in text:
-        raise InputError(f"There is no directory {text}.")
-    options.import_learners(None, [text])
+    if "/" not in text.partition(":")[0] and not Path(text).is_dir():
+        options.import_learners(None, [text])
     return text
 
 

@@ -1,5 +1,6 @@
 """`evaluate`: the exact scores of anything that plays a fixed strategy, in all seats or in one."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -72,11 +73,11 @@ def _strategy(seating: Seating, item: Any, player: int, recall: bool) -> Floats:
     game, item = seating.game, policy_of(for_seat(item, player))
     if reads_observations(item):
         item = as_policy(game, item, player_id=player, recall=recall)
-    if isinstance(item, np.ndarray | list | tuple):
-        return item  # type: ignore[return-value]
     if is_policy(item):
         compiled = finite(game, "A policy")
         return compiled.treeplexes[player].sequence_form(behavior_of(compiled, item, player))
+    if isinstance(item, Sized) and not isinstance(item, str):
+        return item  # type: ignore[return-value]
     if (fixed := seating.fixed(item, player)) is None:
         raise InputError(
             f"{label_of(item)} has no strategy until it has played. "

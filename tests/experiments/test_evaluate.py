@@ -1,3 +1,5 @@
+import array
+
 import numpy as np
 import pyspiel
 import pytest
@@ -87,6 +89,11 @@ def test_every_exact_call_takes_whatever_has_a_policy(tmp_path):
     ]:
         with pytest.raises(lrl.InputError, match=reason):
             lrl.evaluate(kuhn, source)
+
+
+def test_a_strategy_may_be_any_sequence_of_numbers():
+    pennies = lrl.normal_form_game([np.eye(2), -np.eye(2)])
+    assert lrl.evaluate(pennies, [range(2), array.array("d", [0.25, 0.75])]).values[0] == 0.75
 
 
 def test_a_run_of_a_convex_game_takes_a_seat():

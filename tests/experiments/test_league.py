@@ -270,6 +270,8 @@ def test_ctrl_c_hands_over_what_was_finished():
     [
         ({}, "at least one"),
         ({"a": "unifrom"}, "uniform"),
+        ({"a": "runs/missing"}, "no directory"),
+        ({"a": lambda player_id: random_bots(0)}, "built for player 0"),
         ({"a": ["uniform"] * 3}, "3 players for 2 seats"),
         ({"a": random_bots(0)}, "built for player 0"),
         ({"a": [random_bots(1), random_bots(0)]}, "built for player 1"),

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import pyspiel
@@ -33,6 +34,8 @@ from lrl_agents.play.seats import AGENT_NAMES, Seating, distinct_labels, is_unif
 
 logger = logging.getLogger(__name__)
 
+_ONE_FOR_EACH = "Give a list with one for each seat, or a function such as lambda player_id: ..."
+
 
 def _own_seats(item: Any) -> Collection[int] | None:
     """The seats that it was built for, where it says."""
@@ -45,20 +48,28 @@ def _own_seats(item: Any) -> Collection[int] | None:
     return None if seat is None else [seat() if callable(seat) else seat]
 
 
+def _checked(name: str, item: Any, seat: int) -> Any:
+    """`item`, or its `Path` if it is text that names a directory."""
+    if isinstance(item, str):
+        if item.partition(":")[0].strip().lower() not in AGENT_NAMES:
+            if (path := Path(item).expanduser()).is_dir():
+                return path
+            if "/" in item:
+                raise InputError(f"There is no directory {item}.")
+        parse_agent(item).check_name("agent", AGENT_NAMES)
+    elif (seats := _own_seats(item)) is not None and seat not in seats:
+        raise InputError(f"{name} was built for player {min(seats)}, not {seat}. {_ONE_FOR_EACH}")
+    return item
+
+
 def _by_seat(name: str, entrant: Any, players: int) -> list[Any]:
-    advice = "Give a list with one for each seat, or a function such as lambda player_id: ..."
     # Such a bot does not say which seat is its own, and crashes the process in any other.
     if type(entrant) is pyspiel.Bot and players > 1:
-        raise InputError(f"{name} is a C++ bot, which plays one seat. {advice}")
+        raise InputError(f"{name} is a C++ bot, which plays one seat. {_ONE_FOR_EACH}")
     items = list(entrant) if isinstance(entrant, list | tuple) else [entrant] * players
     if len(items) != players:
         raise InputError(f"{name} lists {len(items)} players for {players} seats.")
-    for seat, item in enumerate(items):
-        if isinstance(item, str):
-            parse_agent(item).check_name("agent", AGENT_NAMES)
-        elif (seats := _own_seats(item)) is not None and seat not in seats:
-            raise InputError(f"{name} was built for player {min(seats)}, not {seat}. {advice}")
-    return items
+    return [_checked(name, item, seat) for seat, item in enumerate(items)]
 
 
 def named_entrants(entrants: Any, players: int) -> dict[str, list[Any]]:
@@ -146,7 +157,7 @@ class Arena:
         return StandIn(TreeplexPolicy.of_player(game, seat, learner.behavior()))
 
     def contender(self, item: Any, seat: int) -> Contender:
-        item = policy_of(for_seat(item, seat))
+        item = policy_of(_checked(label_of(item), for_seat(item, seat), seat))
         if reads_observations(item):
             return self._function(item, seat)
         has_policy = is_policy(item) or is_uniform(item)
