@@ -121,18 +121,22 @@ def evaluate(
     A function is that of `lrl_envs.as_policy`, and is shown the observations of `recall`.
     """
     compiled = load_game(game)
-    seating, players = Seating(compiled), compiled.num_players
+    players = compiled.num_players
     if isinstance(policy, list | tuple):
         if len(items := policy) != players:
             raise InputError(f"{len(items)} strategies for {players} players.")
     else:
-        items = [policy_of(policy)] * players
-        if player is None and len(seats := getattr(items[0], "player_ids", [])) == 1 < players:
+        items = [policy := policy_of(policy)] * players
+        if player is None and len(seats := getattr(policy, "player_ids", [])) == 1 < players:
             player = seats[0]
     if player is None:
         if game_value is not None:
             raise InputError("game_value belongs to one seat. Say which, with player=.")
-        profile = compiled.join([_strategy(seating, items[i], i, recall) for i in compiled.players])
+        if isinstance(policy, TreeplexPolicy) and policy.compiled is compiled:
+            profile = policy.profile  # It needs no checks.
+        else:
+            seating = Seating(compiled)
+            profile = compiled.join([_strategy(seating, x, i, recall) for i, x in enumerate(items)])
         return Evaluation(*compiled.meter.values_and_gains(profile))
     player = seat_number(player, players)
     if players != 2:
@@ -140,5 +144,5 @@ def evaluate(
             f"One seat alone can be measured only in a two-player game, and {compiled.name} has "
             f"{players}. Give a list with a policy for each player, and read gains[{player}]."
         )
-    strategy = _strategy(seating, items[player], player, recall)
+    strategy = _strategy(Seating(compiled), items[player], player, recall)
     return _one_seat(finite(compiled, "One seat's exploitability"), strategy, player, game_value)

@@ -38,7 +38,11 @@ def _first_parameter(item: Any) -> str | None:
 
 def is_seat_factory(item: Any) -> bool:
     """Whether `item` makes something new for each seat, as `lambda player_id: ...` does."""
-    return callable(item) and _first_parameter(item) in ("player_id", "player", "seat")
+    return (
+        callable(item)
+        and not is_policy(item)
+        and _first_parameter(item) in ("player_id", "player", "seat")
+    )
 
 
 def for_seat(item: Any, player: int) -> Any:

@@ -255,10 +255,3 @@ def behavior_of(game: FiniteGame, policy: Any, player: int) -> Floats:
         rows = (read(view.state_at(player, at), player) for at in range(len(infosets.keys)))
     declared = [1.0, *(probability for row in rows for probability in row.values())]
     return game.treeplexes[player].from_declared(declared)
-
-
-def as_policy(game: FiniteGame, policy: Any) -> TreeplexPolicy:
-    """Any OpenSpiel policy, Python's or `pyspiel`'s, as a policy of the compiled `game`."""
-    if isinstance(policy, TreeplexPolicy) and policy.compiled is game:
-        return policy
-    return TreeplexPolicy(game, [behavior_of(game, policy, player) for player in game.players])
