@@ -276,6 +276,7 @@ def test_ctrl_c_hands_over_what_was_finished():
         ({"a": random_bots(0)}, "built for player 0"),
         ({"a": [random_bots(1), random_bots(0)]}, "built for player 1"),
         ({"a": pyspiel.make_uniform_random_bot(0, 0)}, "plays one seat"),
+        ({"a": [pyspiel.make_uniform_random_bot(0, 0)] * 2}, "plays one seat"),
         ({1: "uniform", "1": "nash"}, "read the same"),
         (["uniform"] * 257, "seatings"),
     ],

@@ -63,12 +63,13 @@ def _checked(name: str, item: Any, seat: int) -> Any:
 
 
 def _by_seat(name: str, entrant: Any, players: int) -> list[Any]:
-    # Such a bot does not say which seat is its own, and crashes the process in any other.
-    if type(entrant) is pyspiel.Bot and players > 1:
-        raise InputError(f"{name} is a C++ bot, which plays one seat. {_ONE_FOR_EACH}")
     items = list(entrant) if isinstance(entrant, list | tuple) else [entrant] * players
     if len(items) != players:
         raise InputError(f"{name} lists {len(items)} players for {players} seats.")
+    # Such a bot does not say which seat is its own, and crashes the process in any other.
+    native = [id(item) for item in items if type(item) is pyspiel.Bot]
+    if len(set(native)) < len(native):
+        raise InputError(f"{name} is a C++ bot, which plays one seat. {_ONE_FOR_EACH}")
     return [_checked(name, item, seat) for seat, item in enumerate(items)]
 
 

@@ -103,33 +103,32 @@ class LeaguePlan:
             logger.warning("%s cannot play: %s", name, cause_of(error))
             return error
 
+    def _play(
+        self, seating: tuple[str, ...], ready: Mapping[str, Any], tick: Callable[[float], None]
+    ) -> None:
+        for name in seating:
+            if isinstance(ready[name], Exception):
+                self._failures[seating] = ready[name]
+                return
+        try:
+            seated = [ready[name][seat] for seat, name in enumerate(seating)]
+            self._meetings[seating] = self._meeting(seating, seated, tick)
+        except Exception as error:
+            self._failures[seating] = error
+            logger.warning("%s failed: %s", " vs ".join(seating), cause_of(error))
+
     def play(self) -> None:
         """An entrant or a seating that fails does not stop the others."""
-        ready: dict[str, Any] = {name: self._contenders(name) for name in self._named}
-        with progress_bar("League, %", 100) as show, global_generators_restored():
+        with global_generators_restored():
+            ready = {name: self._contenders(name) for name in self._named}
+            with progress_bar("League, %", 100) as show:
 
-            def tick(share: float) -> None:
-                show(
-                    int(
-                        100
-                        * (len(self._meetings) + len(self._failures) + share)
-                        / len(self.seatings)
-                    )
-                )
+                def tick(done: int, share: float) -> None:
+                    show(int(100 * (done + share) / len(self.seatings)))
 
-            for seating in self.seatings:
-                if faults := [
-                    ready[name] for name in seating if isinstance(ready[name], Exception)
-                ]:
-                    self._failures[seating] = faults[0]
-                    continue
-                try:
-                    seated = [ready[name][seat] for seat, name in enumerate(seating)]
-                    self._meetings[seating] = self._meeting(seating, seated, tick)
-                except Exception as error:
-                    self._failures[seating] = error
-                    logger.warning("%s failed: %s", " vs ".join(seating), cause_of(error))
-                tick(0)
+                for done, seating in enumerate(self.seatings):
+                    tick(done, 0)
+                    self._play(seating, ready, partial(tick, done))
 
 
 def league(
