@@ -19,13 +19,19 @@ def _check_size(size: float, limit: int, what: str) -> None:
         raise InputError(f"This game would have more than {limit:,} {what}. Choose a smaller one.")
 
 
-def _shared_trip(graph: Any, ends: tuple[Any, Any], players: int, demand: float, name: str) -> Game:
+def _shared_trip(
+    graph: Any, ends: tuple[Any, Any], players: int, demand: float, atomic: bool, name: str
+) -> Game:
     count = whole_number("players", players, 1)
     _check_size(count * len(graph.edges), _MAX_ARC_FLOWS, "flows by player and edge")
-    return Routing(graph, [(*ends, positive("demand", demand) / count)] * count, name=name)
+    return Routing(
+        graph, [(*ends, positive("demand", demand) / count)] * count, atomic=atomic, name=name
+    )
 
 
-def pigou(*, players: int = 2, demand: float = 1.0, degree: int = 1, name: str) -> Game:
+def pigou(
+    *, players: int = 2, demand: float = 1.0, degree: int = 1, atomic: bool = True, name: str
+) -> Game:
     """Two roads: one with latency 1, and one with latency `f ** degree`."""
     import networkx as nx
 
@@ -34,10 +40,12 @@ def pigou(*, players: int = 2, demand: float = 1.0, degree: int = 1, name: str) 
     graph.add_nodes_from([("s", {"pos": (0, 0)}), ("t", {"pos": (1, 0)})])
     graph.add_edge("s", "t", "fixed", latency=[1.0])
     graph.add_edge("s", "t", "congestible", latency=[0.0] * power + [1.0])
-    return _shared_trip(graph, ("s", "t"), players, demand, name)
+    return _shared_trip(graph, ("s", "t"), players, demand, atomic, name)
 
 
-def braess(*, players: int = 2, demand: float = 1.0, shortcut: bool = True, name: str) -> Game:
+def braess(
+    *, players: int = 2, demand: float = 1.0, shortcut: bool = True, atomic: bool = True, name: str
+) -> Game:
     """Two routes with latency `1 + f` each, and a free shortcut that joins their `f` parts."""
     import networkx as nx
 
@@ -48,11 +56,17 @@ def braess(*, players: int = 2, demand: float = 1.0, shortcut: bool = True, name
     graph.add_edges_from([("s", "b"), ("a", "t")], latency=[1.0])
     if flag("shortcut", shortcut):
         graph.add_edge("a", "b", latency=[0.0])
-    return _shared_trip(graph, ("s", "t"), players, demand, name)
+    return _shared_trip(graph, ("s", "t"), players, demand, atomic, name)
 
 
 def grid_routing(
-    *, size: int = 4, players: int = 2, demand: float = 1.0, seed: int = 0, name: str
+    *,
+    size: int = 4,
+    players: int = 2,
+    demand: float = 1.0,
+    seed: int = 0,
+    atomic: bool = True,
+    name: str,
 ) -> Game:
     """Corner to corner on one-way streets, with latencies `a + b f` drawn from `seed`."""
     import networkx as nx
@@ -63,7 +77,7 @@ def grid_routing(
     for u, v in nx.grid_2d_graph(side, side).edges:
         graph.add_edge(u, v, latency=rng.uniform([0.5, 1.0], [1.0, 3.0]))
     nx.set_node_attributes(graph, {(row, column): (column, -row) for row, column in graph}, "pos")
-    return _shared_trip(graph, ((0, 0), (side - 1, side - 1)), players, demand, name)
+    return _shared_trip(graph, ((0, 0), (side - 1, side - 1)), players, demand, atomic, name)
 
 
 def shapley_variant(*, name: str) -> Game:

@@ -1,4 +1,4 @@
-"""Atomic splittable routing: each player splits a flow, and pays for the latency that it meets."""
+"""Routing: each player splits a flow, and pays for the latency that it meets."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from numpy.polynomial import polynomial
 from lrl_agents._runtime import Routine, bind, chain, kernel
 from lrl_agents._runtime.vectors import fill
 from lrl_agents._support.arrays import Floats, Ints, finite_vector
-from lrl_agents.errors import InputError, positive
+from lrl_agents.errors import InputError, flag, positive
 from lrl_agents.games.base import Game
 from lrl_agents.sets.flows import FlowPolytope
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -26,6 +26,8 @@ class _Network(NamedTuple):
     terms: int
     edge_of: Ints
     coefficients: Floats
+    atomic: float
+    """1 if a player counts the delay that it causes to its own flow, and otherwise 0."""
 
 
 class _Traffic(NamedTuple):
@@ -39,7 +41,7 @@ class _Traffic(NamedTuple):
 
 @kernel
 def _congest(network: _Network, flows: Floats, traffic: _Traffic) -> None:
-    players, arcs, edges, terms, edge_of, coefficients = network
+    players, arcs, edges, terms, edge_of, coefficients, _ = network
     fill(traffic.load, 0.0, 0, edges)
     for player in range(players):
         for arc in range(arcs):
@@ -56,7 +58,7 @@ def _congest(network: _Network, flows: Floats, traffic: _Traffic) -> None:
 def _marginal_payoffs(
     network: _Network, first: int, last: int, flows: Floats, traffic: _Traffic, out: Floats
 ) -> None:
-    _, arcs, edges, _, edge_of, _ = network
+    _, arcs, edges, _, edge_of, _, atomic = network
     _, latency, slope, own = traffic
     for player in range(first, last):
         fill(own, 0.0, 0, edges)
@@ -64,7 +66,7 @@ def _marginal_payoffs(
             own[edge_of[arc]] += flows[player * arcs + arc]
         for arc in range(arcs):
             edge = edge_of[arc]
-            out[player * arcs + arc] = -(latency[edge] + own[edge] * slope[edge])
+            out[player * arcs + arc] = -(latency[edge] + atomic * own[edge] * slope[edge])
 
 
 @kernel
@@ -103,15 +105,25 @@ class Routing(Game):
     Each edge's attribute `latency` holds coefficients `[c0, c1, ...]`, for a latency of
     `c0 + c1 f + ...` under the total flow `f`. In an undirected graph both directions count
     towards `f`. A strategy is a flow for each of `arcs`, and a payoff is minus the flow's delay.
+
+    An `atomic` player is one firm, which minimises the delay of its whole flow. Otherwise it is a
+    crowd of drivers who each take a quickest route, and an equilibrium is Wardrop's.
     """
 
     def __init__(
-        self, graph: Any, trips: Sequence[Trip], *, latency: str = "latency", name: str = "routing"
+        self,
+        graph: Any,
+        trips: Sequence[Trip],
+        *,
+        atomic: bool = True,
+        latency: str = "latency",
+        name: str = "routing",
     ) -> None:
         import networkx as nx
 
         if not isinstance(graph, nx.Graph):
             raise InputError(f"Routing needs a NetworkX graph, not {type(graph).__name__}.")
+        self.atomic = flag("atomic", atomic)
         self.graph = graph = graph.copy()
         self.edges = list(graph.edges)
         """As NetworkX names them, with a key in a multigraph."""
@@ -138,6 +150,7 @@ class Routing(Game):
             coefficients.shape[1],
             edge_of,
             coefficients,
+            float(self.atomic),
         )
 
         if all(map(_is_plain, [*graph, *self.edges])):
@@ -148,10 +161,13 @@ class Routing(Game):
                 nodes=list(graph.nodes(data="pos")),
                 edges=list(zip(self.edges, coefficients, strict=True)),
                 trips=self.trips,
+                **({} if self.atomic else {"atomic": False}),  # Older fingerprints lack the key.
             )
 
     @classmethod
-    def from_data(cls, kind: str, nodes: Any, edges: Any, trips: Any, name: str) -> "Routing":
+    def from_data(
+        cls, kind: str, nodes: Any, edges: Any, trips: Any, name: str, atomic: bool = True
+    ) -> "Routing":
         """Build from the lists of a recipe."""
         import networkx as nx
 
@@ -162,7 +178,7 @@ class Routing(Game):
         graph.add_nodes_from((node, {"pos": pos} if pos else {}) for node, pos in _tupled(nodes))
         for edge, coefficients in _tupled(edges):
             graph.add_edge(*edge, latency=coefficients)
-        return cls(graph, _tupled(trips), name=name)
+        return cls(graph, _tupled(trips), atomic=atomic, name=name)
 
     def _bind(self, finish: Any, flows: Floats, out: Floats, players: range) -> Routine:
         network, traffic = self._network, _Traffic._make(np.zeros((4, len(self.edges))))
@@ -188,10 +204,11 @@ class Routing(Game):
             )
             for order in range(3)
         )
+        own = amounts.max() * self.atomic
         return replace(
             super().constants(),
-            gradient_bound=float((latency + amounts.max() * slope).max()),
-            smoothness=float((2 * slope + amounts.max() * bend).max()),
+            gradient_bound=float((latency + own * slope).max()),
+            smoothness=float(((1 + self.atomic) * slope + own * bend).max()),
         )
 
     def outcome(self, strategies: Sequence[Floats]) -> dict[str, Any]:

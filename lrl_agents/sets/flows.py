@@ -1,15 +1,21 @@
 """The ways to split a flow between two nodes of a directed graph."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrl_agents._runtime import bind, kernel
-from lrl_agents._support.arrays import Floats, Ints, finite_vector
+from lrl_agents._runtime import OK, Handle, Routine, bind, call, kernel
+from lrl_agents._runtime.threads import ThreadTeam
+from lrl_agents._runtime.vectors import dot, fill
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
 from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.polytope import StandardPolytope
-from lrl_agents.sets.slack_form import SlackForm, slack_form
+from lrl_agents.sets.slack_form import SlackForm
 from lrl_agents.sets.standard import LinearConstraints, called_from_rules
 
 # The prior's tolls on the arcs of cycles. At the start, about 1 / toll of a flow strays past one.
@@ -47,51 +53,134 @@ def _best_path(
             return
 
 
+@kernel
+def _path_value(
+    size: int, ways: tuple[Handle, Handle], amount: float, u: Floats, path: Floats, out: Floats
+) -> int:
+    """The second way is a linear program, for when the first finds that a cycle gains."""
+    fill(path, 0.0, 0, size)
+    call(ways[0])
+    out[0] = u[0] + amount * dot(u, path, 1, size)
+    return OK if path[0] > 0.0 and math.isfinite(dot(u, u, 0, size)) else call(ways[1])
+
+
 class _StandardFlows(StandardPolytope):
     """A polytope whose linear oracle is a shortest path."""
 
     def __init__(
         self,
-        given: LinearConstraints,
+        constraints: LinearConstraints,
         form: SlackForm,
         arcs: Ints,
         trip: tuple[int, int, float],
-        tolls: Floats,
+        find_tolls: Callable[[], Floats],
     ) -> None:
-        super().__init__(given, form)
-        tails, heads = np.ascontiguousarray(arcs[form.index].T, dtype=np.int64)
-        self._graph = len(given.b_eq), len(tails), tails, heads
-        self._ends, self._amount = trip[:2], trip[2]
-        self._prior = np.append(0.0, -tolls[form.index] / self._amount)
+        super().__init__(constraints, form)
+        tails, heads = np.ascontiguousarray(arcs.T, dtype=np.int64)
+        self._graph = len(constraints.b_eq), len(tails), tails, heads
+        self._ends, self._amount, self._find_tolls = trip[:2], trip[2], find_tolls
+
+    def _prior(self) -> Floats:
+        return np.append(0.0, -self._find_tolls() / self._amount)
 
     @called_from_rules
     def best_response(self, utility: ArrayLike) -> Floats:
-        nodes, path = self._graph[0], np.zeros(self.dimension)
-        gains = finite_vector("utility", utility, self.dimension)
-        scratch = np.zeros(nodes), np.zeros(nodes, dtype=np.int64)
-        bind(_best_path, self._graph, self._ends, gains, *scratch, path)()
+        path = self.zeros()
+        self._bind_path(finite_vector("utility", utility, self.dimension), path)()
         if not path[0]:
             return super().best_response(utility)
         path[1:] *= self._amount
         return path
+
+    def bind_best_value(self, utility: Floats, out: Floats, team: ThreadTeam) -> Routine:
+        path = self.zeros()
+        find = self._bind_path(utility, path)
+        fallback = super().bind_best_value(utility, out, team)
+        return bind(_path_value, self.dimension, (find, fallback), self._amount, utility, path, out)
+
+    def _bind_path(self, utility: Floats, path: Floats) -> Routine:
+        scratch = np.zeros(self._graph[0]), np.zeros(self._graph[0], dtype=np.int64)
+        return bind(_best_path, self._graph, self._ends, utility, *scratch, path)
 
     def _random_corner(self, rng: np.random.Generator) -> Floats:
         """A path, with no flow round a cycle."""
         return self.best_response(-rng.standard_exponential(self.dimension))
 
 
-def _ranks(nodes: int, arcs: Ints, lengths: Floats, source: int, sink: int) -> Ints:
-    """The nodes' places on the way from source to sink. Every cycle has an arc that goes back."""
-    from scipy import sparse
+def _links(nodes: int, arcs: Ints, weights: Floats | float = 1.0) -> Any:
+    """The graph for SciPy's searches. Parallel arcs stay apart."""
+    from scipy.sparse import csr_array
+
+    order = np.argsort(arcs[:, 0], kind="stable")
+    starts = starts_of(np.bincount(arcs[:, 0], minlength=nodes)).astype(np.int32)
+    weights = np.broadcast_to(weights, len(arcs))[order]
+    return csr_array((weights, arcs[order, 1].astype(np.int32), starts), (nodes, nodes))
+
+
+def _on_cycles(nodes: int, arcs: Ints) -> Any:
+    from scipy.sparse.csgraph import connected_components
+
+    distinct = np.column_stack(np.divmod(np.unique(arcs @ (nodes, 1)), nodes))
+    component = connected_components(_links(nodes, distinct), connection="strong")[1]
+    return component[arcs[:, 0]] == component[arcs[:, 1]]
+
+
+def _search(arcs: Ints, roots: Iterable[int]) -> dict[int, int]:
+    """Breadth first from each root not yet met: the nodes in order, with the arcs to them."""
+    leaving = defaultdict(list)
+    for arc, (tail, head) in enumerate(arcs.tolist()):
+        leaving[tail].append((arc, head))
+    found: dict[int, int] = {}
+    for root in roots:
+        queue = [] if root in found else [root]
+        found.setdefault(root, -1)
+        for node in queue:
+            for arc, head in leaving[node]:
+                if head not in found:
+                    found[head] = arc
+                    queue.append(head)
+    return found
+
+
+def _carried(arcs: Ints, search: dict[int, int], demands: Ints) -> Floats:
+    """By arc, the flow that brings each node its demand from its root in `search`."""
+    flow, owed, tails = np.zeros(len(arcs)), demands.tolist(), arcs[:, 0].tolist()
+    for node, arc in reversed(search.items()):
+        if arc >= 0:
+            flow[arc] = owed[node]
+            owed[tails[arc]] += owed[node]
+    return flow
+
+
+def _inner_flow(nodes: int, arcs: Ints, source: int, sink: int) -> Floats:
+    """A flow of 1 that is strictly between 0 and 1 on every arc where some flow is.
+
+    Any flow differs from one path by cycles of that path's residual graph, so add a little of a
+    circulation that goes from a root through each arc of those cycles, and back.
+    """
+    path = _carried(arcs, _search(arcs, [source]), np.bincount([sink], minlength=nodes))
+    residual = np.where(path[:, None] > 0, arcs[:, ::-1], arcs)
+    moves = _on_cycles(nodes, residual)
+    rounds = np.zeros(len(arcs)) + moves
+    for way in (residual[moves], residual[moves, ::-1]):
+        demands = np.bincount(way[:, 0], minlength=nodes)
+        rounds[moves] += _carried(way, _search(way, range(nodes)), demands)
+    return path + (1 - 2 * path) * rounds / (2 * rounds.max() or 1.0)
+
+
+def _tolls(
+    nodes: int, arcs: Ints, lengths: Floats, ends: tuple[int, int], on_cycle: Any, used: Any
+) -> Floats:
+    """Nodes are ranked on the way from source to sink. Every cycle has an arc that goes back."""
     from scipy.sparse.csgraph import dijkstra
 
-    # Of parallel arcs, keep the shortest. A free arc must still count as progress.
-    order = np.argsort(lengths)
-    kept = order[np.unique(arcs[order], axis=0, return_index=True)[1]]
-    weights = lengths[kept] + 1e-6 * (np.median(lengths) or 1.0)
-    links = sparse.csr_array((weights, tuple(arcs[kept].T.astype(np.int32))), (nodes, nodes))
-    progress = np.arctan2(dijkstra(links, indices=source), dijkstra(links.T, indices=sink))
-    return np.argsort(np.argsort(progress, kind="stable"))
+    weights = lengths + 1e-6 * (np.median(lengths) or 1.0)  # A free arc still counts as progress.
+    before, after = (
+        dijkstra(_links(nodes, way, weights), indices=end)
+        for way, end in zip((arcs, arcs[:, ::-1]), ends, strict=True)
+    )
+    rank = np.argsort(np.argsort(np.arctan2(before, after), kind="stable"))
+    return (on_cycle * np.where(rank[arcs[:, 0]] < rank[arcs[:, 1]], _FORWARD, _BACKWARD))[used]
 
 
 class FlowPolytope(EmbeddedSet):
@@ -105,30 +194,34 @@ class FlowPolytope(EmbeddedSet):
     def __init__(
         self, nodes: int, arcs: Ints, source: int, sink: int, amount: float, lengths: Floats
     ) -> None:
-        from scipy import sparse
-        from scipy.sparse.csgraph import breadth_first_order, connected_components
+        from scipy.sparse import csr_array
 
         tails, heads = arcs.T
-        usable = (heads != source) & (tails != sink) & (tails != heads)
-        links = sparse.csr_array((np.ones(usable.sum()), tuple(arcs[usable].T)), (nodes, nodes))
-        usable &= np.isin(tails, breadth_first_order(links, source)[0])
-        usable &= np.isin(heads, breadth_first_order(links.T, sink)[0])
-        component = connected_components(links, connection="strong")[1]
-        on_cycle = usable & (component[tails] == component[heads])
-        high = np.where(on_cycle, amount, np.inf)
-        tolls = np.zeros(len(arcs))
-        if on_cycle.any():
-            rank = _ranks(nodes, arcs[usable], lengths[usable], source, sink)
-            tolls[on_cycle] = np.where(rank[tails] < rank[heads], _FORWARD, _BACKWARD)[on_cycle]
+        usable = np.flatnonzero((heads != source) & (tails != sink) & (tails != heads))
+        reached, reaching = np.zeros((2, nodes), bool)
+        reached[list(_search(arcs[usable], [source]))] = True
+        reaching[list(_search(arcs[usable, ::-1], [sink]))] = True
+        usable = usable[reached[tails[usable]] & reaching[heads[usable]]]
+        roads = arcs[usable]
+        on_cycle, inner = _on_cycles(nodes, roads), _inner_flow(nodes, roads, source, sink)
+        used = inner > 0
+        tolls = partial(_tolls, nodes, roads, lengths[usable], (source, sink), on_cycle, used)
+        index, inner, on_cycle = usable[used], inner[used], on_cycle[used]
 
-        columns = np.tile(np.arange(len(arcs)), 2)
-        signs = np.repeat([1.0, -1.0], len(arcs))
-        supply = np.zeros(nodes)
-        supply[[source, sink]] = amount, -amount
-        given = LinearConstraints.box(np.zeros(len(arcs)), np.where(usable, high, 0.0))._replace(
-            a_eq=sparse.csr_array((signs, (arcs.T.ravel(), columns)), (nodes, len(arcs))),
-            b_eq=supply,
+        # A row for each node, then one for each cap, which has a slack.
+        size, capped = len(index), np.flatnonzero(on_cycle & (inner < 1))
+        own, caps = np.arange(size), np.arange(len(capped))
+        rows = np.concatenate((*arcs[index].T, nodes + caps, nodes + caps))
+        columns = np.concatenate((own, own, capped, size + caps))
+        signs = np.repeat([1.0, -1.0, 1.0], [size, size, 2 * len(caps)])
+        matrix = csr_array((signs, (rows, columns)), (nodes + len(caps), size + len(caps)))
+        limits = np.append(np.zeros(nodes), np.full(len(caps), amount))
+        limits[[source, sink]] = amount, -amount
+        interior = amount * np.append(inner, 1 - inner[capped])
+        form = SlackForm(
+            matrix, limits, index, np.zeros(len(arcs)), interior, np.ones_like(interior)
         )
-        form = slack_form(given)
-        standard = _StandardFlows(given, form, arcs, (source, sink, amount), tolls)
-        super().__init__(standard, form.index, form.offset)
+        box = LinearConstraints.box(np.zeros(size), np.where(on_cycle, amount, np.inf))
+        constraints = box._replace(a_eq=matrix[:nodes, :size], b_eq=limits[:nodes])
+        standard = _StandardFlows(constraints, form, arcs[index], (source, sink, amount), tolls)
+        super().__init__(standard, index, form.offset)

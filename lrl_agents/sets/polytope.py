@@ -40,19 +40,9 @@ def _product(matrix: Any, vector: Value) -> Value:
 class StandardPolytope(StandardSet):
     has_proximal_oracle = True
 
-    def __init__(self, given: LinearConstraints, form: SlackForm) -> None:
-        self.form = form
+    def __init__(self, constraints: LinearConstraints, form: SlackForm) -> None:
+        self._constraints, self.form = constraints, form
         self.dimension = 1 + len(form.index)
-        self._prior: Floats | None = None
-        """A linear term that moves the centre out of wasteful parts of the set."""
-        self._constraints = LinearConstraints(
-            given.a_ub[:, form.index],
-            given.b_ub - given.a_ub @ form.offset,
-            given.a_eq[:, form.index],
-            given.b_eq - given.a_eq @ form.offset,
-            np.maximum(given.low - form.offset, 0.0)[form.index],
-            (given.high - form.offset)[form.index],
-        )
 
     def __repr__(self) -> str:
         return "a polytope"
@@ -71,9 +61,13 @@ class StandardPolytope(StandardSet):
         best = best_vertex(objective, form.matrix, form.right_side / form.unit)
         return np.append(1.0, form.unit * best[:coordinates])
 
+    def _prior(self) -> Floats:
+        """A linear term that moves the centre out of wasteful parts of the set."""
+        return self.zeros()
+
     @cached_property
     def _center(self) -> Floats:
-        solver = PolytopeNewton(self.form, self._equalities, lifted=False, prior=self._prior)
+        solver = PolytopeNewton(self.form, self._equalities, lifted=False, prior=self._prior())
         return solver.point(solver.start)
 
     def center(self) -> Floats:
@@ -113,6 +107,17 @@ class StandardPolytope(StandardSet):
 
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
         return polytope_steps.bind_proximal(self.form, self._equalities, model, lifted)
+
+
+def _standardized(given: LinearConstraints, form: SlackForm) -> LinearConstraints:
+    return LinearConstraints(
+        given.a_ub[:, form.index],
+        given.b_ub - given.a_ub @ form.offset,
+        given.a_eq[:, form.index],
+        given.b_eq - given.a_eq @ form.offset,
+        np.maximum(given.low - form.offset, 0.0)[form.index],
+        (given.high - form.offset)[form.index],
+    )
 
 
 def _matrix(name: str, given: Any) -> Any:
@@ -169,4 +174,6 @@ class Polytope(EmbeddedSet):
             b_eq=finite_vector("b_eq", b_eq, box.a_eq.shape[0]),
         )
         form = slack_form(constraints)
-        super().__init__(StandardPolytope(constraints, form), form.index, form.offset)
+        super().__init__(
+            StandardPolytope(_standardized(constraints, form), form), form.index, form.offset
+        )

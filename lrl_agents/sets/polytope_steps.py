@@ -10,8 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
-from lrl_agents._runtime.rules.program import CompiledFunction
-from lrl_agents._runtime.rules.vocabulary import Value, at_root, in_place, require, while_loop
+from lrl_agents._runtime.rules.vocabulary import (
+    NumPy,
+    Value,
+    at_root,
+    in_place,
+    require,
+    running_on,
+    while_loop,
+)
 from lrl_agents._runtime.vectors import copy, dot, fill
 from lrl_agents._support.arrays import Floats
 from lrl_agents.sets.equalities import Equalities
@@ -47,10 +54,11 @@ class PolytopeNewton:
         resolution = _RESOLUTION * float(start[1:].max(initial=0))
         self._newton = Newton(self._direction, state, resolution=resolution)
 
-        step = CompiledFunction(partial(self._newton.step, tolerance=EXACT), state, start, start)
         change = 1 / start + (0 if prior is None else self._extended(prior, 0.0))
-        for vanishing in np.geomspace(1, _VANISHING, 7):
-            state, change = step(state, change, np.where(self._has_log, 1.0, vanishing)), 0 * start
+        with running_on(NumPy()), np.errstate(all="ignore"):
+            for vanishing in np.geomspace(1, _VANISHING, 1 if self._has_log.all() else 7):
+                weights = np.where(self._has_log, 1.0, vanishing)
+                state, change = self._newton.step(state, change, weights, EXACT), 0 * start
         self.start = state
 
     def _extended(self, vector: Value, for_slacks: Value) -> Value:

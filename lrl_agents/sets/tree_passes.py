@@ -19,10 +19,11 @@ def in_proportion(weights: Value, otherwise: Value = None) -> Value:
     """Inside a fold: probabilities in proportion to `weights`. If there are none, `otherwise`, or
     uniform ones."""
     total = weights.sum(axis=0)
+    is_empty = total <= 0
     if otherwise is None:
         otherwise = 1 / np.ones_like(weights).sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(total <= 0, otherwise, weights / total)
+        return np.where(is_empty, otherwise, weights / total)
 
 
 def _exponential_weights(scores: Value) -> tuple[Value, Value]:
