@@ -48,7 +48,7 @@ def _check_proximal(standard: StandardSet, rng: np.random.Generator) -> None:
     gradient = rng.normal(size=standard.dimension) / center
     point = standard.proximal(gradient, center)
     _require(
-        (point >= -_TOLERANCE * np.maximum(center, standard.extents)).all()
+        (point >= -_TOLERANCE * np.maximum(center, standard.ranges)).all()
         and point[0] <= 1 + _TOLERANCE,
         "The proximal oracle returned a negative entry, or λ above 1.",
     )

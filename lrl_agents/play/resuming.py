@@ -90,8 +90,11 @@ def _resumed_seat(game: Game, player: int, facts: Facts, saved: SavedRun, strate
     if learner.revision != facts["revision"]:
         learner.restart_from(strategy)
     else:
+        # What an oracle remembers only saves it time, and an older save may lack it.
+        fresh = learner.state.on_demand()
+        hints = {name: fresh[name] for name in fresh if name.endswith("oracle.0")}
         try:
-            learner.state.restore(part_of(saved.checkpoint, f"seat{player}"))
+            learner.state.restore(hints | part_of(saved.checkpoint, f"seat{player}"))
         except InputError as error:
             raise InputError(f"{error} If you changed the rule, raise its `revision`.") from None
         learner.strategy[:] = strategy

@@ -14,7 +14,7 @@ from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, index_type, starts_of
 from lrl_agents.errors import InputError
 
-_FEASIBILITY = 1e-6  # Of an extent. Loose enough for strategies computed in single precision.
+_FEASIBILITY = 1e-6  # Of a range. Loose enough for strategies computed in single precision.
 _DRIFT = 1e-9  # Of an entry: what averaging many rounds may add to it.
 _PROBES = 4
 
@@ -61,7 +61,7 @@ class StrategySet(ABC):
         return stored
 
     @cached_property
-    def extents(self) -> Floats:
+    def ranges(self) -> Floats:
         """About how far each coordinate ranges, from a few corners. It is never too large."""
         center = self.center()
         directions = np.random.default_rng(0).normal(size=(_PROBES, self.dimension))
@@ -70,9 +70,9 @@ class StrategySet(ABC):
         return np.ptp([center, *corners], axis=0)
 
     def units(self) -> Floats:
-        """`extents`, where a coordinate that cannot move takes the least of the others'."""
-        moves = self.extents > 1e-14 * np.abs(self.center())
-        return np.where(moves, self.extents, self.extents[moves].min() if moves.any() else 0.0)
+        """`ranges`, where a coordinate that cannot move takes the least of the others'."""
+        moves = self.ranges > 1e-14 * np.abs(self.center())
+        return np.where(moves, self.ranges, self.ranges[moves].min() if moves.any() else 0.0)
 
     def _slack(self, vector: Floats, precision: type = np.float64) -> Floats:
         """How far each entry may be from a point of the set."""
@@ -89,7 +89,7 @@ class StrategySet(ABC):
         vector = finite_vector(name, strategy, self.dimension)
         single = np.asarray(strategy).dtype == np.float32
         precision = np.float32 if single else np.float64
-        # Only if rounding does not explain it are the extents worth finding.
+        # Only if rounding does not explain it are the ranges worth finding.
         is_doubtful = self.violation(vector, _rounding(vector, precision)) > 0
         if is_doubtful and self.violation(vector, self._slack(vector, precision)) > 0:
             off = self.violation(vector)

@@ -114,7 +114,7 @@ class StandardBox(StandardSet):
     def __init__(self, low: Floats, high: Floats, shift: Floats | float = 0.0) -> None:
         """`shift` is how far the box lies from the user's, whose coordinates round too."""
         self.low, self.high = np.append(1.0, low), np.append(1.0, high)
-        self.dimension, self.extent = len(self.low), self.high
+        self.dimension, self.magnitudes = len(self.low), self.high
         self._box = self.dimension, self.low, self.high
         above, below = (
             np.minimum(_MARGIN * (end + shift), (high - low) / 2) for end in (low, high)
@@ -181,13 +181,13 @@ class Box(EmbeddedSet):
 class _StandardLongInterval(StandardBox):
     def __init__(self, high: float, useful: float) -> None:
         super().__init__(np.zeros(1), np.array([high]))
-        self.extent = np.array([1.0, useful])
+        self.magnitudes = np.array([1.0, useful])
 
     def center(self) -> Floats:
-        return np.array([1.0, 0.5]) * self.extent
+        return np.array([1.0, 0.5]) * self.magnitudes
 
     def useful_corner(self) -> Floats:
-        return np.array(self.extent)
+        return np.array(self.magnitudes)
 
 
 class LongInterval(Box):

@@ -1,5 +1,6 @@
 """Polytopes given by linear constraints."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -106,7 +107,15 @@ class StandardPolytope(StandardSet):
         return PolytopeNewton(self.form, self._equalities, lifted=False)
 
     def bind_proximal(self, model: QuadraticModel, lifted: bool) -> Routine:
-        return polytope_steps.bind_proximal(self.form, self._equalities, model, lifted)
+        return self.bind_oracle(model, lifted, ())
+
+    def oracle_memory(self, by_frank_wolfe: bool = False) -> tuple[Floats, ...]:
+        return super().oracle_memory(by_frank_wolfe) or polytope_steps.first_memory(self.form)
+
+    def bind_oracle(self, model: QuadraticModel, lifted: bool, memory: Sequence[Floats]) -> Routine:
+        if len(memory) > 1:  # It is Frank-Wolfe's.
+            return super().bind_oracle(model, lifted, memory)
+        return polytope_steps.bind_proximal(self.form, self._equalities, model, lifted, *memory)
 
 
 def _standardized(given: LinearConstraints, form: SlackForm) -> LinearConstraints:

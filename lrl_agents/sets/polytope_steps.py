@@ -5,11 +5,11 @@ Both get vanishing ones here, as in any interior-point method.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import NOT_CONVERGED, OK, Handle, Routine, bind, call, kernel
+from lrl_agents._runtime import NOT_CONVERGED, OK, Routine, bind, call, kernel
 from lrl_agents._runtime.rules.vocabulary import (
     NumPy,
     Value,
@@ -26,9 +26,10 @@ from lrl_agents.sets.quadratic_model import EXACT, QuadraticModel, step_length
 from lrl_agents.sets.slack_form import SlackForm
 from lrl_agents.sets.solvers.newton import Iterate, Newton
 
-_MAX_ITERATIONS, _PATIENCE = 300, 50
+_MAX_ITERATIONS, _PATIENCE, _LEAPS = 300, 50, 20
 _VANISHING = 1e-11
 _RESOLUTION = 1e-12
+_KEPT = 0.01  # The least share of an entry that one step leaves.
 _LEAST_WEIGHT, _MOST_RAISED = 1e-15, 1e-2
 
 
@@ -113,37 +114,48 @@ class PolytopeNewton:
         return found
 
 
+class _Path(NamedTuple):
+    """The proximal problem `outer`, and the Newton model of its barrier problem, with slacks."""
+
+    outer: QuadraticModel
+    inner: QuadraticModel
+    direction: Any
+    dual: Floats
+    net: Floats
+    """The objective's slope, less what the equalities' multipliers cancel."""
+
+
 @kernel
-def _follow_path(
-    outer: QuadraticModel,
-    inner: QuadraticModel,
-    direction: Handle,
-    start: Floats,
-    duals: tuple[Floats, Floats],
-) -> int:
-    size, v, h, b, step, _ = inner
-    z, net = duals  # `net` is the objective's slope, less what the equalities' multipliers cancel.
-    copy(v, start, 0, size)
-    fill(net, 0.0, 0, size)
-    barrier = least = 0.0
+def _set_out(path: _Path, start: Floats) -> None:
+    outer, inner, _, _, net = path
+    copy(inner.point, start, 0, inner.size)
+    fill(net, 0.0, 0, inner.size)
     for s in range(outer.size):
-        barrier = max(barrier, abs(outer.slope[s]) * v[s] + outer.curvature[s] * v[s] ** 2)
-        least += _VANISHING * outer.curvature[s] * outer.point[s] ** 2 / outer.size
-        net[s] = outer.slope[s] - outer.curvature[s] * (v[s] - outer.point[s])
-    least = max(least, _LEAST_WEIGHT * barrier)
+        net[s] = outer.slope[s] - outer.curvature[s] * (start[s] - outer.point[s])
+
+
+@kernel
+def _find_step(path: _Path, barrier: float) -> None:
+    """Leaves the step of the dual in `inner.slope`."""
+    outer, (size, v, h, b, step, _), direction, z, net = path
+    for s in range(size):
+        h[s], b[s] = z[s] / v[s], net[s] + barrier / v[s]
+    for s in range(outer.size):
+        h[s] += outer.curvature[s]
+    call(direction)
+    for s in range(size):
+        net[s] = b[s] - barrier / v[s]
+        b[s] = (barrier - z[s] * step[s]) / v[s] - z[s]
+
+
+@kernel
+def _follow_path(path: _Path, barrier: float, least: float) -> bool:
+    outer, (size, v, _, b, step, _), _, z, net = path
     for s in range(size):
         z[s] = barrier / v[s]
-
     for iteration in range(1, _MAX_ITERATIONS):
-        for s in range(size):
-            h[s], b[s] = z[s] / v[s], net[s] + barrier / v[s]
-        for s in range(outer.size):
-            h[s] += outer.curvature[s]
-        call(direction)
-        for s in range(size):
-            net[s] = b[s] - barrier / v[s]
-            b[s] = (barrier - z[s] * step[s]) / v[s] - z[s]
-        primal, dual = step_length(size, v, step, 0.99), step_length(size, z, b, 0.99)
+        _find_step(path, barrier)
+        primal, dual = step_length(size, v, step, 1 - _KEPT), step_length(size, z, b, 1 - _KEPT)
         for s in range(size):
             v[s] += primal * step[s]
             z[s] += dual * b[s]
@@ -151,20 +163,72 @@ def _follow_path(
             net[s] -= outer.curvature[s] * primal * step[s]
         gap = dot(v, z, 0, size) / size
         if barrier == least and gap <= 2.0 * least and min(primal, dual) == 1.0:
-            for s in range(outer.size):
-                outer.step[s] = v[s] - outer.point[s]
-            return OK
+            return True
         if iteration % _PATIENCE == 0:  # The end of the path is lost in rounding.
             least *= 10.0
         barrier = max(least, gap * (0.1 if min(primal, dual) > 0.5 else 0.7))
-    return NOT_CONVERGED
+    return False
+
+
+@kernel
+def _leap(path: _Path, least: float) -> bool:
+    """From the answer to a similar problem, aim straight at the path's end, holding back only the
+    entries that would overshoot. A whole step is feasible, so then the gap bounds the error."""
+    outer, (size, v, _, b, step, _), _, z, net = path
+    for _iteration in range(_LEAPS):
+        _find_step(path, least)
+        is_whole = True
+        for s in range(size):
+            point, dual = v[s] + step[s], z[s] + b[s]
+            is_whole = is_whole and point >= _KEPT * v[s] and dual >= _KEPT * z[s]
+            point, dual = max(point, _KEPT * v[s]), max(dual, _KEPT * z[s])
+            if s < outer.size:
+                net[s] -= outer.curvature[s] * (point - v[s])
+            v[s], z[s] = point, dual
+        if is_whole and dot(v, z, 0, size) <= 2.0 * least * size:
+            return True
+    return False
+
+
+@kernel
+def _solve(path: _Path, interior: Floats, last: Floats, is_warm: bool) -> int:
+    outer, (size, v, _, _, _, _), _, z, _ = path
+    barrier = least = 0.0
+    for s in range(outer.size):
+        pull = abs(outer.slope[s]) + outer.curvature[s] * interior[s]
+        barrier = max(barrier, pull * interior[s])
+        least += _VANISHING * outer.curvature[s] * outer.point[s] ** 2 / outer.size
+    least = max(least, _LEAST_WEIGHT * barrier)
+    is_solved = False
+    if is_warm and last[0] > 0.0:
+        _set_out(path, last)
+        for s in range(size):
+            z[s] = last[size + s]
+        is_solved = _leap(path, least)
+    if not is_solved:
+        _set_out(path, interior)
+        if not _follow_path(path, barrier, least):
+            return NOT_CONVERGED
+    for s in range(size):
+        last[s], last[size + s] = v[s], z[s]
+    for s in range(outer.size):
+        outer.step[s] = v[s] - outer.point[s]
+    return OK
+
+
+
+
+def first_memory(form: SlackForm) -> tuple[Floats]:
+    """Room for an answer and its dual, end to end."""
+    return (np.zeros(2 * (1 + len(form.interior))),)
 
 
 def bind_proximal(
-    form: SlackForm, equalities: Equalities, model: QuadraticModel, lifted: bool
+    form: SlackForm, equalities: Equalities, model: QuadraticModel, lifted: bool, *memory: Floats
 ) -> Routine:
-    start = np.append(1.0, form.interior)
-    inner = QuadraticModel.at(start.copy())
+    """With a `memory`, each call starts from the last one's answer."""
+    interior = np.append(1.0, form.interior)
+    inner = QuadraticModel.at(interior.copy())
     direction = equalities.bind_direction(inner, lifted)
-    duals = tuple(np.zeros((2, len(start))))
-    return bind(_follow_path, model, inner, direction, start, duals)
+    path = _Path(model, inner, direction, *np.zeros((2, len(interior))))
+    return bind(_solve, path, interior, *(memory or first_memory(form)), bool(memory))

@@ -127,7 +127,7 @@ class StandardSet(StrategySet):
         return float(self.best_response(np.ones(self.dimension))[1:].sum())
 
     @cached_property
-    def extent(self) -> Floats | float:
+    def magnitudes(self) -> Floats | float:
         """How large each coordinate is likely to get, or one number for all."""
         return np.append(1.0, np.full(self.dimension - 1, self.norm))
 
@@ -174,7 +174,7 @@ class StandardSet(StrategySet):
         return model.point + model.step
 
     def oracle_memory(self, by_frank_wolfe: bool = False) -> tuple[Floats, ...]:
-        """What the proximal oracle keeps between calls. Only Frank-Wolfe keeps anything."""
+        """What the proximal oracle keeps between calls. Frank-Wolfe keeps its points."""
         if by_frank_wolfe or not self.has_proximal_oracle:
             return first_memory(self, self.interior())
         return ()
@@ -211,7 +211,8 @@ class StandardSet(StrategySet):
         """The nearest point of the set."""
         center = self.center()
         radius = float(np.linalg.norm(center[1:])) or 1.0
-        return self.project_move(center, point - center, radius, self.oracle_memory())[0]
+        memory = () if self.has_proximal_oracle else self.oracle_memory()
+        return self.project_move(center, point - center, radius, memory)[0]
 
     def lifted_utility(self, point: Value, utility: Value) -> Value:
         """Line 6 of Algorithm 1 at `point = (λ, y)`, up to a combination of equalities."""

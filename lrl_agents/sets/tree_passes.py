@@ -43,7 +43,7 @@ class TreePasses(StandardSet):
     """
 
     groups: Groups
-    extent = 1.0
+    magnitudes = 1.0
 
     def by_infoset(self, local: Callable[..., Value], *vectors: Value) -> Value:
         """The vector of `local(*vectors at each infoset)`."""

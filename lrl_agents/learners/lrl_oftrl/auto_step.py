@@ -78,15 +78,15 @@ class AutoStep(Rule):
 
         def after_opening(past: tuple[Caution, Epoch]) -> tuple[Caution, Epoch]:
             # A huge start leaves the epoch's average too, or a restart would lead back to it.
-            caution, epoch = past[0].after_opening(x / tree.extent), past[1]
+            caution, epoch = past[0].after_opening(x / tree.magnitudes), past[1]
             return caution, epoch._replace(total=epoch.total * (caution.total > 0))
 
         past, epoch = when(rounds == OPENING_ENDS, after_opening, (state.caution, state.epoch))
-        gains = tree.lifted_utility(x, utility) * ratio(tree.extent, unit)
+        gains = tree.lifted_utility(x, utility) * ratio(tree.magnitudes, unit)
         gains = np.where(abs(gains) < NEGLIGIBLE, 0.0, np.clip(gains, -_VAST, _VAST))
 
         guard = state.guard.after(gains)
-        caution = past.after(rounds, x / tree.extent, gains)
+        caution = past.after(rounds, x / tree.magnitudes, gains)
         point, oracle = self._step(tree, state, caution.variation, gains + caution.move)
         strategy = _settled(tree, point)
         guard = guard.checked(tree, rounds)
@@ -97,15 +97,15 @@ class AutoStep(Rule):
         return State(rounds, unit, scale, strategy, caution, epoch, guard, oracle)
 
     def _step(self, tree: StandardSet, state: State, variation: Value, slope: Value) -> Any:
-        y, extent = self.lifted_point(tree, state), tree.extent
-        dual = np.sqrt(variation * y / extent)
+        y, magnitudes = self.lifted_point(tree, state), tree.magnitudes
+        dual = np.sqrt(variation * y / magnitudes)
         if self.solver == "newton" and isinstance(tree, Treeplex):
             # With its slope in its dual, a falling entry shrinks by a factor and never passes 0.
             dual = dual + np.maximum(-slope, slope * (1 / _MOST_GROWTH))
             step, _ = direction(tree, self.lifted, y, dual / y, slope)
             return np.maximum(y + step, 0.1 * y), ()
         # The oracle may step onto the boundary, so go half way.
-        model = y, dual / (y * extent), slope / extent
+        model = y, dual / (y * magnitudes), slope / magnitudes
         step, oracle = tree.model_step(*model, self.lifted, state.oracle)
         return np.maximum(y + step / 2, y / 2), oracle
 
@@ -114,7 +114,7 @@ class AutoStep(Rule):
 
     def report(self, tree: StandardSet, state: State) -> dict[str, Any]:
         """`eta` is the step that Algorithm 1 would need to move the played actions as fast."""
-        spread = np.sqrt(np.average(state.caution.variation, weights=state.strategy / tree.extent))
+        spread = np.sqrt(np.average(state.caution.variation, weights=state.strategy / tree.magnitudes))
         note = "eta=auto is this library's own step. The papers' algorithms take a number for eta."
         tripped = int(state.guard.tripped_at)
         if tripped:

@@ -31,7 +31,7 @@ class Epoch(NamedTuple):
         def end(state: tuple[Epoch, Value]) -> tuple[Epoch, Value]:
             epoch, now = state
             mean = epoch.total / epoch.total[0]
-            speed, distance = (abs((now - each) / tree.extent).sum() for each in (before, mean))
+            speed, distance = (abs((now - each) / tree.magnitudes).sum() for each in (before, mean))
             circles = speed * epoch.rounds > _CIRCLING * distance
             return Epoch(0, 0 * mean), np.where(circles & may_restart, mean, now)
 

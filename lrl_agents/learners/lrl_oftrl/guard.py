@@ -21,8 +21,8 @@ def _leader(tree: StandardSet, scores: Value) -> Value:
     """The strategy that earns the most of `scores`, less a regulariser that has no unit."""
     if isinstance(tree, Treeplex):
         return tree.sequence_form(tree.softmax(scores))
-    center, curvature = tree.center(), np.ones(tree.dimension) / tree.extent**2
-    slope = at_root(0.0, scores / tree.extent)
+    center, curvature = tree.center(), np.ones(tree.dimension) / tree.magnitudes**2
+    slope = at_root(0.0, scores / tree.magnitudes)
     step, _ = tree.model_step(center, curvature, slope, False, tree.oracle_memory())
     return at_root(1.0, center + step)
 
@@ -47,7 +47,7 @@ class Guard(NamedTuple):
         def check(_: Value) -> Value:
             # This is within O(B √t) of the best response, and needs no linear program.
             rival = _leader(tree, self.gains * ratio(1, self.bound * root))
-            regret = self.gains @ (rival / tree.extent)
+            regret = self.gains @ (rival / tree.magnitudes)
             return np.where(regret > _ALLOWANCE * self.bound * root, rounds, 0)
 
         root = np.sqrt(rounds)
