@@ -204,24 +204,23 @@ class FlowPolytope(EmbeddedSet):
         usable = usable[reached[tails[usable]] & reaching[heads[usable]]]
         roads = arcs[usable]
         on_cycle, inner = _on_cycles(nodes, roads), _inner_flow(nodes, roads, source, sink)
-        used = inner > 0
+        used, capped = inner > 0, on_cycle & (inner < 1)
         tolls = partial(_tolls, nodes, roads, lengths[usable], (source, sink), on_cycle, used)
-        index, inner, on_cycle = usable[used], inner[used], on_cycle[used]
 
         # A row for each node, then one for each cap, which has a slack.
-        size, capped = len(index), np.flatnonzero(on_cycle & (inner < 1))
-        own, caps = np.arange(size), np.arange(len(capped))
-        rows = np.concatenate((*arcs[index].T, nodes + caps, nodes + caps))
-        columns = np.concatenate((own, own, capped, size + caps))
-        signs = np.repeat([1.0, -1.0, 1.0], [size, size, 2 * len(caps)])
+        index, size, caps = usable[used], used.sum(), np.arange(capped.sum())
+        own = np.arange(size)
+        rows = np.concatenate((*roads[used].T, nodes + caps[used[capped]], nodes + caps))
+        columns = np.concatenate((own, own, own[capped[used]], size + caps))
+        signs = np.repeat([1.0, -1.0, 1.0], [size, size, len(rows) - 2 * size])
         matrix = csr_array((signs, (rows, columns)), (nodes + len(caps), size + len(caps)))
         limits = np.append(np.zeros(nodes), np.full(len(caps), amount))
         limits[[source, sink]] = amount, -amount
-        interior = amount * np.append(inner, 1 - inner[capped])
+        interior = amount * np.append(inner[used], 1 - inner[capped])
         form = SlackForm(
             matrix, limits, index, np.zeros(len(arcs)), interior, np.ones_like(interior)
         )
-        box = LinearConstraints.box(np.zeros(size), np.where(on_cycle, amount, np.inf))
+        box = LinearConstraints.box(np.zeros(size), np.where(on_cycle[used], amount, np.inf))
         constraints = box._replace(a_eq=matrix[:nodes, :size], b_eq=limits[:nodes])
         standard = _StandardFlows(constraints, form, arcs[index], (source, sink, amount), tolls)
         super().__init__(standard, index, form.offset)

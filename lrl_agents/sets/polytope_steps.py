@@ -216,8 +216,6 @@ def _solve(path: _Path, interior: Floats, last: Floats, is_warm: bool) -> int:
     return OK
 
 
-
-
 def first_memory(form: SlackForm) -> tuple[Floats]:
     """Room for an answer and its dual, end to end."""
     return (np.zeros(2 * (1 + len(form.interior))),)

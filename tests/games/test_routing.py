@@ -2,11 +2,13 @@
 
 import itertools
 
+import cvxpy as cp
 import networkx as nx
 import numpy as np
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents.sets.flows import FlowPolytope
 
 
 def grid(rows, columns, directed, trips):
@@ -76,3 +78,87 @@ def test_long_runs_on_random_networks(seed):
         run = lrl.train(routing, agent, rounds)
         assert run.nash_conv < 1e-2 * (1 + run.outcome["total_delay"])
     routing.join(lrl.train(routing, "lrl-oftrl:eta=1000", 1000).current_strategies())
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_flow_set_has_the_arcs_and_caps_that_a_linear_program_finds(seed):
+    rng = np.random.default_rng(seed)
+    nodes = int(rng.integers(2, 8))
+    chain = np.column_stack((np.arange(nodes - 1), np.arange(1, nodes)))
+    arcs = rng.permutation(np.vstack((chain, rng.integers(nodes, size=(rng.integers(9), 2)))))
+    flows = FlowPolytope(nodes, arcs, 0, nodes - 1, 3.0, np.ones(len(arcs)))
+    usable = (arcs[:, 1] != 0) & (arcs[:, 0] != nodes - 1) & (arcs[:, 0] != arcs[:, 1])
+    graph = nx.DiGraph(arcs[usable].tolist())
+    on_cycle = [ok and nx.has_path(graph, v, u) for ok, (u, v) in zip(usable, arcs, strict=True)]
+    general = lrl.Polytope(
+        a_eq=(np.eye(nodes)[arcs[:, 0]] - np.eye(nodes)[arcs[:, 1]]).T,
+        b_eq=3 * (np.eye(nodes)[0] - np.eye(nodes)[-1]),
+        low=0,
+        high=np.where(on_cycle, 3, np.where(usable, np.inf, 0)),
+    )
+    form = flows.standard.form
+    assert flows.index.tolist() == general.index.tolist()
+    assert form.interior.shape == general.standard.form.interior.shape
+    assert form.interior.min() > 0
+    assert form.matrix @ form.interior == pytest.approx(form.right_side)
+    for utility in (rng.normal(size=len(arcs)), -rng.random(len(arcs))):
+        best = np.zeros(1)
+        flows.bind_best_value(utility, best, None)()
+        assert best[0] == pytest.approx(utility @ general.best_response(utility))
+
+
+@pytest.mark.parametrize("players", [1, 3])
+@pytest.mark.parametrize(
+    ("name", "delay"), [("pigou(", 1), ("braess(", 2), ("braess(shortcut=false,", 1.5)]
+)
+def test_wardrop_equilibria_of_the_textbook(name, delay, players):
+    run = lrl.train(f"{name}players={players},atomic=false)", rounds=2000)
+    assert run.outcome["total_delay"] == pytest.approx(delay, abs=1e-3)
+    assert -run.values.sum() == pytest.approx(run.outcome["total_delay"])
+
+
+@pytest.mark.parametrize("agent", ["lrl-oftrl", "ogda"])
+def test_a_wardrop_equilibrium_solves_beckmanns_program(agent, tmp_path):
+    rng, graph = np.random.default_rng(1), nx.grid_2d_graph(3, 4).to_directed()
+    free, steep = rng.uniform(1, 3, (2, len(graph.edges)))
+    for edge, a, b in zip(graph.edges, free, steep, strict=True):
+        graph.edges[edge]["latency"] = [a, 0, 0, 0, b / 10]
+    nodes = list(graph)
+    ends = [rng.choice(len(nodes), 2, replace=False) for _ in range(10)]
+    trips = [(nodes[s], nodes[t], rng.uniform(0.5, 2)) for s, t in ends]
+
+    flows = cp.Variable((len(free), len(trips)), nonneg=True)
+    demands = [
+        (np.eye(12)[t] - np.eye(12)[s]) * x[2] for (s, t), x in zip(ends, trips, strict=True)
+    ]
+    load = cp.sum(flows, axis=1)
+    balance = nx.incidence_matrix(graph, oriented=True) @ flows == np.transpose(demands)
+    cp.Problem(cp.Minimize(free @ load + steep / 50 @ load**5), [balance]).solve()
+
+    lrl.train(lrl.Routing(graph, trips, atomic=False), agent, 20, out=tmp_path)
+    run = lrl.load_run(tmp_path)
+    outcome = run.outcome
+    nx.set_edge_attributes(graph, outcome["latency"], "time")
+    quickest = sum(x * nx.dijkstra_path_length(graph, s, t, "time") for s, t, x in trips)
+    assert run.nash_conv == pytest.approx(outcome["total_delay"] - quickest)
+    settled = run.advance(2000).outcome["total_flow"]
+    assert list(settled.values()) == pytest.approx(load.value, abs=2e-3)
+
+
+def test_the_two_kinds_of_routing_are_different_games():
+    atomic, wardrop = (lrl.load_game(f"braess(atomic={each})") for each in (True, False))
+    assert atomic.fingerprint != wardrop.fingerprint
+    with pytest.raises(lrl.InputError, match="atomic must be true or false"):
+        lrl.load_game("braess(atomic=no)")
+
+
+@pytest.mark.parametrize("lifted", [False, True])
+def test_a_warm_proximal_step_is_the_cold_one(lifted):
+    flows, rng = grid(3, 3, True, 1).strategy_sets[0].standard, np.random.default_rng(0)
+    point, memory, slope = flows.center(), flows.oracle_memory(), flows.zeros()
+    for change in 10 ** rng.uniform(-4, 1, 40):
+        slope = slope + change * rng.normal(size=flows.dimension)
+        model = point, point**-0.5, slope, lifted
+        step, memory = flows.model_step(*model, memory)
+        assert step == pytest.approx(flows.model_step(*model, ())[0], abs=1e-6)
+        point = (point + step / 2) / (1 + step[0] / 2)

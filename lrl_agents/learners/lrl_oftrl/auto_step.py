@@ -114,7 +114,9 @@ class AutoStep(Rule):
 
     def report(self, tree: StandardSet, state: State) -> dict[str, Any]:
         """`eta` is the step that Algorithm 1 would need to move the played actions as fast."""
-        spread = np.sqrt(np.average(state.caution.variation, weights=state.strategy / tree.magnitudes))
+        spread = np.sqrt(
+            np.average(state.caution.variation, weights=state.strategy / tree.magnitudes)
+        )
         note = "eta=auto is this library's own step. The papers' algorithms take a number for eta."
         tripped = int(state.guard.tripped_at)
         if tripped:
