@@ -17,6 +17,7 @@ from benchmarks import (
     poker,
     quality,
     rounds,
+    routing,
     solving,
     startup,
     sweeps,
@@ -76,6 +77,7 @@ def main() -> None:
         "race": quality.in_seconds,
         "episodes": episodes.main,
         "league": league.main,
+        "routing": routing.main,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"Default: all of {', '.join(sections)}.")

@@ -51,11 +51,13 @@ def _is_far_from_equilibrium(run: Run) -> bool:
 def _notes(run: Run) -> Iterator[str]:
     if not run.game.multilinear:
         yield "Regret, gaps and NashConv come from gradients, so they are upper bounds."
-        if _is_far_from_equilibrium(run):
-            agents = " vs ".join(dict.fromkeys(run.agents))
-            yield f"{agents} may be far from equilibrium: NashConv is over 1% of the payoffs."
+    elif run.game.has_crowds:
+        yield "Each player is a crowd: NashConv is the delay beyond that of the quickest routes."
     elif not run.game.is_two_player_constant_sum:
         yield "This is not a two-player constant-sum game: NashConv need not go to zero."
+    if (run.game.has_crowds or not run.game.multilinear) and _is_far_from_equilibrium(run):
+        agents = " vs ".join(dict.fromkeys(run.agents))
+        yield f"{agents} may be far from equilibrium: NashConv is over 1% of the payoffs."
     reports = [*run.summary()["reports"], *run.changes]
     yield from (report["note"] for report in reports if "note" in report)
 

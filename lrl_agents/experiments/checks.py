@@ -98,7 +98,7 @@ def _check_player(game: Game, player: int, base: list[Floats], other: Floats) ->
         f"Player {player}'s payoff is not concave in its own strategy: its gradient rises.",
     )
     before, after = (game.meter.values_and_gains(game.join(along(s)))[0] for s in shares[1::2])
-    if before is not None and after is not None:
+    if before is not None and after is not None and not game.has_crowds:
         change = (after[player] - before[player]) / (shares[3] - shares[1])
         _require(
             abs(change - slopes[2]) <= 1e-3 * scale + 1e-10 * abs(before[player]),

@@ -32,6 +32,8 @@ class Game(ABC):
 
     multilinear = False
     """Whether a payoff is `<utility, strategy>`. If not, regrets and gains are upper bounds."""
+    has_crowds = False
+    """Whether each player is a crowd, whose members are too small to move their own utilities."""
     constant_sum: float | None = None
     """What the payoffs always add up to, in a game where that is fixed."""
     work = 0

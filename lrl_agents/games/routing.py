@@ -124,6 +124,7 @@ class Routing(Game):
         if not isinstance(graph, nx.Graph):
             raise InputError(f"Routing needs a NetworkX graph, not {type(graph).__name__}.")
         self.atomic = flag("atomic", atomic)
+        self.multilinear = self.has_crowds = not self.atomic
         self.graph = graph = graph.copy()
         self.edges = list(graph.edges)
         """As NetworkX names them, with a key in a multigraph."""

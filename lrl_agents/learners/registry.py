@@ -113,12 +113,14 @@ def registered_name(name: str) -> str:
     return name if name in LEARNERS else next(keys, name)
 
 
-def _wants_equal_weights(spec: Spec) -> bool:
-    """If it says so, or names a published step, whose theorem is about equal weights."""
-    given = spec.values()
-    if "average" in given:
-        return given["average"] == 0
-    return spec.name in BUILT_IN and given.get("eta", "auto") not in ("auto", "adagrad")
+def _wants_equal_weights(learner: BoundLearner, spec: Spec | None) -> bool:
+    """If its user says so, or names a published step, whose theorem is about equal weights."""
+    is_own_rule = isinstance(learner, RuleLearner) and not is_built_in(learner.rule)
+    chosen = (learner.settings if is_own_rule else {}) | (spec.values() if spec else {})
+    if "average" in chosen:
+        return chosen["average"] == 0
+    is_published = spec is not None and spec.name in BUILT_IN
+    return is_published and chosen.get("eta", "auto") not in ("auto", "adagrad")
 
 
 def _built(
@@ -132,32 +134,33 @@ def _built(
             raise InputError(f"{spec.name} needs a value for {key}, as in {spec.name}:{key}=1.")
     known = {"constants": constants} if constants else {}
     made = maker(*[strategy_set] * (not makes_rules(maker)), **settings, **known)
-    learner = seated(made, strategy_set, on_numpy)
+    learner = _seated(made, strategy_set, on_numpy, spec)
     if spec.name not in BUILT_IN:
         learner.settings = defaults | learner.settings | given
         if "average" in given:
             learner.average_with(given["average"])
-    if _wants_equal_weights(spec):
-        learner.late_power = 0
     learner.name = spec.name
     learner.rebuild = partial(_built, spec, strategy_set, constants, on_numpy)
     return learner
 
 
-def seated(made: Any, strategy_set: StrategySet, on_numpy: bool = False) -> BoundLearner:
+def _seated(
+    made: Any, strategy_set: StrategySet, on_numpy: bool, spec: Spec | None = None
+) -> BoundLearner:
     """A rule or a two-call learner, ready for the loop."""
     if isinstance(made, Rule):
-        learner = RuleLearner(strategy_set, made, on_numpy)
+        learner: BoundLearner = RuleLearner(strategy_set, made, on_numpy)
         learner.name = registered_name(_full_name(type(made)))
-        if learner.settings.get("average") == 0 and not is_built_in(made):
-            learner.late_power = 0
-        return learner
-    if isinstance(made, Learner):
-        return as_bound(strategy_set, made)
-    raise InputError(
-        f"{type(made).__name__} is not a learner. A learner is an lrl.Rule, or needs "
-        "next_strategy() and observe_utility(u)."
-    )
+    elif isinstance(made, Learner):
+        learner = as_bound(strategy_set, made)
+    else:
+        raise InputError(
+            f"{type(made).__name__} is not a learner. A learner is an lrl.Rule, or needs "
+            "next_strategy() and observe_utility(u)."
+        )
+    if _wants_equal_weights(learner, spec):
+        learner.late_power = 0
+    return learner
 
 
 def make_learner(
@@ -176,7 +179,7 @@ def make_learner(
         made = (
             agent if isinstance(agent, Rule) else agent(*[strategy_set] * (not makes_rules(agent)))
         )
-        return seated(made, strategy_set, on_numpy)
+        return _seated(made, strategy_set, on_numpy)
     spec = parse_agent(agent) if isinstance(agent, str) else agent
     spec.check_name("agent", LEARNERS)
     spec.check_keys(parameters(spec.name))

@@ -120,6 +120,11 @@ class Seating:
             return agent
         name = parse_agent(agent).name if isinstance(agent, str) else None
         learner = self._learner(policy_of(for_seat(agent, player)), player)
+        if learner.responds and self.game.has_crowds:
+            raise InputError(
+                f"best-response cannot play {self.game.name}: a crowd's utilities move with its "
+                "own play."
+            )
         if learner.responds and not self.game.multilinear:
             raise InputError(
                 f"best-response maximises a linear payoff, and those of {self.game.name} are "

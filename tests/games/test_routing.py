@@ -148,6 +148,10 @@ def test_a_wardrop_equilibrium_solves_beckmanns_program(agent, tmp_path):
 def test_the_two_kinds_of_routing_are_different_games():
     atomic, wardrop = (lrl.load_game(f"braess(atomic={each})") for each in (True, False))
     assert atomic.fingerprint != wardrop.fingerprint
+    lrl.check_game(wardrop)
+    assert not lrl.Run(wardrop).summary()["regret_is_upper_bound"]
+    with pytest.raises(lrl.InputError, match="crowd"):
+        lrl.Run(wardrop, "best-response")
     with pytest.raises(lrl.InputError, match="atomic must be true or false"):
         lrl.load_game("braess(atomic=no)")
 
