@@ -29,6 +29,8 @@ from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.base import Learner
 from lrl_agents.learners.registry import make_learner, on_numpy, register
 from lrl_agents.learners.rule import Rule
+from lrl_agents.measures.correlated.best import CorrelatedSolution
+from lrl_agents.measures.correlated.device import CorrelationDevice
 from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.solve import Solution
 from lrl_agents.play.batch.results import Batch
@@ -54,6 +56,8 @@ __all__ = [
     "Comparison",
     "ConvergenceError",
     "ConvexGame",
+    "CorrelatedSolution",
+    "CorrelationDevice",
     "Cournot",
     "Evaluation",
     "Game",

@@ -28,10 +28,13 @@ class _Seats(CopiedWhole):
         illegal: str = "forfeit",
         recall: bool = True,
         render_mode: str | None = None,
+        correlation_device: Any = None,
     ) -> None:
         source = GameSource(game)
         self.render_mode = render_mode
         self._referee = Referee(source, illegal=illegal, recall=recall, render_mode=render_mode)
+        if correlation_device is not None:
+            self._referee.advise_from(correlation_device)
         self.possible_agents = names = agent_names(self.game.num_players())
         self.agents: list[str] = []
         self.observation_spaces = {name: self._referee.observer.space() for name in names}

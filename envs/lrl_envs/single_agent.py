@@ -74,7 +74,7 @@ class SingleAgentEnv(CopiedWhole, gymnasium.Env[Observation, Any]):
         self._table.draw_from(self.np_random)
         self._table.reset()
         self._live = True
-        return self._referee.observe(self.player_id), {}
+        return self._referee.observe(self.player_id), self._referee.info(self.player_id)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._live:

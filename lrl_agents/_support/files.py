@@ -5,13 +5,13 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
 
-from lrl_agents.errors import InputError
+from lrl_agents.errors import InputError, flag
 
 PathLike = str | os.PathLike[str]
 
@@ -118,6 +118,19 @@ def replacing(
                 raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def creating(path: PathLike, overwrite: bool, example: str) -> AbstractContextManager[BinaryIO]:
+    """`replacing`, for a file that a user names. `example` is a name to suggest."""
+    file = Path(path).expanduser().absolute()
+    if file.is_dir():
+        raise InputError(f"{file} is a directory. Name a file, such as {file / example}.")
+    if not flag("overwrite", overwrite) and os.path.lexists(file):
+        raise InputError(
+            f"{file} exists. Choose another name, or pass --overwrite (overwrite=True in Python)."
+        )
+    make_directory(file.parent)
+    return replacing(file)
 
 
 def write_file(path: Path, data: bytes, mark: str = "") -> None:

@@ -47,15 +47,23 @@ class State:
 
     def __init__(self) -> None:
         self._arrays: dict[str, tuple[NDArray[Any], Ints | slice]] = {}
+        self._apart: dict[str, tuple[Callable[[], OnDemand], Callable[[Arrays], None]]] = {}
 
     def keep(self, name: str, array: Array, order: Ints | None = None) -> Array:
         """Register `array` and return it. A snapshot holds `array[order]`."""
         self._arrays[name] = (array, slice(None) if order is None else order)
         return array
 
+    def keep_apart(
+        self, prefix: str, read: Callable[[], OnDemand], restore: Callable[[Arrays], None]
+    ) -> None:
+        """Register arrays whose number and shapes vary. Snapshots hold them; `memory` does not."""
+        self._apart[prefix] = read, restore
+
     def include(self, prefix: str, part: "State") -> None:
         """Register all that `part` holds now, under `prefix`."""
         self._arrays.update({f"{prefix}.{name}": item for name, item in part._arrays.items()})
+        self._apart.update({f"{prefix}.{name}": item for name, item in part._apart.items()})
 
     def _copy(self, name: str) -> NDArray[Any]:
         array, order = self._arrays[name]
@@ -63,7 +71,11 @@ class State:
 
     def on_demand(self) -> OnDemand:
         """A snapshot that is taken as it is read."""
-        return OnDemand({name: partial(self._copy, name) for name in self._arrays})
+        makers = {name: partial(self._copy, name) for name in self._arrays}
+        for prefix, (read, _) in self._apart.items():
+            arrays = read()
+            makers |= {f"{prefix}.{name}": partial(arrays.__getitem__, name) for name in arrays}
+        return OnDemand(makers)
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
         return dict(self.on_demand())
@@ -79,7 +91,9 @@ class State:
 
     def check(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         """Raise an error unless `snapshot` has just these arrays, with their shapes and types."""
-        if different := sorted(snapshot.keys() ^ self._arrays.keys()):
+        apart = tuple(f"{prefix}." for prefix in self._apart)
+        fixed = {name for name in snapshot if not name.startswith(apart)}
+        if different := sorted(fixed ^ self._arrays.keys()):
             raise InputError(f"The saved state does not fit: it differs in {different[0]!r}.")
         for name in self._arrays:
             self._fitting(name, snapshot[name])
@@ -94,6 +108,9 @@ class State:
         for name, (array, order) in self._arrays.items():
             if name in snapshot:
                 array[order] = self._fitting(name, snapshot[name])
+        for prefix, (_, restore) in self._apart.items():
+            if arrays := part_of(snapshot, prefix):
+                restore(arrays)
 
     def memory(self) -> "Memory":
         return Memory([array for array, _ in self._arrays.values()])

@@ -109,7 +109,7 @@ def print_run(run: Run) -> None:
             weights = "" if power is None else f"  ({average_weights([power])} weights)"
             say(f"{title:<27} {formatted(summary[key])}{weights}")
     if summary["welfare"] is not None and run.game.constant_sum is None:
-        weights = gap_weights(summary["cce_gap_power"])
+        weights = average_weights([summary["cce_gap_power"]])
         say(f"{'Welfare':<27} {formatted(summary['welfare'])}  ({weights} weights)")
     say(f"{'Weights of the average':<27} {average_weights(summary['average_powers'])}")
     if summary["outcome"]:

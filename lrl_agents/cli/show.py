@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from lrl_agents.cli import options
+from lrl_agents.cli.correlation import device_as_json, print_device
 from lrl_agents.cli.grid import Node, grid_as_json, print_grid
 from lrl_agents.cli.output import formatted, print_json, print_table, say, tell
 from lrl_agents.cli.reports import print_policy, print_run, print_solution, require_listed
@@ -34,6 +35,16 @@ Elsewhere = Annotated[
 PolicyFile = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="Write every infoset's strategies, as JSON."),
+]
+Concept = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Print the correlation device of cce, efcce, efce or ce."),
+]
+DeviceFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the correlation device, as JSON.")
+]
+Approximate = Annotated[
+    bool, typer.Option("--approximate", help="Accept a correlation device that lost precision.")
 ]
 
 
@@ -92,6 +103,9 @@ def show(
     everything: options.Everything = False,
     out: Elsewhere = None,
     policy: PolicyFile = None,
+    concept: Concept = None,
+    device_file: DeviceFile = None,
+    approximate: Approximate = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -104,10 +118,20 @@ def show(
         grid = strategy_grid(run.current_policy() if current else run.average_policy(), node or "")
     elif node is not None:
         raise InputError(f"--node is for hold'em spots, and this run is of {run.game.name}.")
+    if concept or device_file:
+        device = run.correlation_device(concept or "cce", approximate=approximate)
+    if device_file:
+        device.write(device_file, overwrite=overwrite)
     if policy:
         run.write_policy(policy, overwrite=overwrite)
     with open_folder(out, overwrite) if out else nullcontext() as folder:
-        if not json:
+        if concept and json:
+            print_json(run.summary() | {"correlation_device": device_as_json(device, concept)})
+        elif concept:
+            print_run(run)
+            say()
+            print_device(device, concept, everything)
+        elif not json:
             _print(run, grid, current, everything)
         elif grid and node is not None:
             print_json(run.summary() | {"grid": grid_as_json(grid)})

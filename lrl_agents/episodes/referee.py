@@ -25,6 +25,8 @@ from lrl_agents.interop.openspiel.moves import (
     stuck,
 )
 from lrl_agents.interop.openspiel.strings import title
+from lrl_agents.measures.correlated.best import device_in
+from lrl_agents.measures.correlated.mediator import Mediator
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 _CLONES_POINT_TO_THEIR_SOURCE = "morpion_solitaire"
@@ -66,6 +68,20 @@ class Referee:
         """The legal actions of each player who is to move. Empty once the episode is over."""
         self.offenders: list[int] = []
         """The players whose illegal actions ended the episode."""
+        self.mediator: Mediator | None = None
+
+    def advise_from(self, source: object) -> Mediator:
+        """Make one draw from this correlation device in each episode. `info` passes it on."""
+        if (device := device_in(source)) is None:
+            raise InputError(
+                f"Expected a correlation device, such as run.correlation_device(), not {source!r}."
+            )
+        if self.mediator is None:
+            device.game.openspiel.check_game(self.game)
+            self.mediator = device.mediator()
+        elif self.mediator.profiles is not device.profiles:
+            raise InputError("All seats share one draw, so they must share one correlation device.")
+        return self.mediator
 
     @cached_property
     def observer(self) -> Observer:
@@ -108,6 +124,8 @@ class Referee:
         with self._game_code:
             self.state, self.offenders = self.game.new_initial_state(), []
         self._paid = [0.0] * len(self.players)
+        if self.mediator:
+            self.mediator.restart(self.chance.random())
         if "observer" in vars(self):
             self.observer.forget()
 
@@ -206,6 +224,9 @@ class Referee:
             return self.observer.observe(self.state, player, self.legal.get(player, ()))
 
     def info(self, player: int) -> dict[str, Any]:
+        if self.mediator and player in self.legal:
+            action = self.mediator.recommendation(self.state, player)
+            return {} if action is None else {"recommendation": action}
         return {"illegal_action": True} if player in self.offenders else {}
 
     def render(self) -> Any:

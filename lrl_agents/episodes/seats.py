@@ -23,6 +23,7 @@ from lrl_agents.interop.openspiel.forms import GameCheck
 from lrl_agents.interop.openspiel.moves import SIMULTANEOUS
 from lrl_agents.learners.episodes import for_episodes
 from lrl_agents.learners.rule import Rule
+from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.play.policies import for_seat, policy_of, shows_only_moves
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.play.seats import Seating, is_uniform, label_of
@@ -173,7 +174,9 @@ class Table:
         self._stream: Stream | None = None
         self.seats: dict[int, _Seat] = {}
         for player, agent in agents.items():
-            if make := self._maker(agent, player):
+            if device_in(agent):
+                agent = referee.advise_from(agent).bot(player)
+            elif make := self._maker(agent, player):
                 self._makers[player], agent = make, make(None)
             else:
                 _check_seat(agent, player, referee.game)

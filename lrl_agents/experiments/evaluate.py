@@ -16,6 +16,7 @@ from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
+from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.solve import program_size
 from lrl_agents.play.policies import for_seat, policy_of, reads_observations
@@ -121,6 +122,11 @@ def evaluate(
     A function is that of `lrl_envs.as_policy`, and is shown the observations of `recall`.
     """
     compiled = load_game(game)
+    if device := device_in(policy):
+        if player is not None or game_value is not None:
+            raise InputError("A correlation device is measured in all seats. Read gains[player].")
+        device.require_game(finite(compiled, "A correlation device"))
+        return Evaluation(device.values, device.gains)
     players = compiled.num_players
     if isinstance(policy, list | tuple):
         if len(items := policy) != players:

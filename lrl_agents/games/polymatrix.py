@@ -1,7 +1,7 @@
 """Polymatrix games: players on a graph, who play a two-player game along each edge."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -122,6 +122,21 @@ class Polymatrix(FiniteGame):
         if self._centered is None:
             return None
         return self._bind_uncentered_payoffs(strategies, payoffs, players)
+
+    def entries(self, centered: bool) -> Iterator[tuple[Ints, Floats]]:
+        """As `PayoffOperator.entries` gives them, but a matrix at a time and in no order."""
+        blocks = self._centered if centered and self._centered else self._blocks
+        owners = np.repeat(self.players, np.diff(blocks.first_block))
+        matrices, actions = (
+            np.split(blocks.entries, blocks.first_entry[1:-1]),
+            np.diff(self.offsets),
+        )
+        for player, other, matrix in zip(owners, blocks.neighbor, matrices, strict=True):
+            payoffs = np.zeros((len(matrix), self.num_players))
+            sequences, payoffs[:, player] = np.zeros(payoffs.shape, np.int64), matrix
+            cells = np.divmod(np.arange(len(matrix)), actions[other] - 1)
+            sequences[:, [player, other]] = np.column_stack(cells) + 1
+            yield sequences, payoffs
 
     def constants(self) -> GameConstants:
         low = min(

@@ -12,7 +12,8 @@ from lrl_agents._support.arrays import Floats, Ints, starts_of
 from lrl_agents._support.state import State
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
-from lrl_agents.games.finite import FiniteGame
+from lrl_agents.games.finite import FiniteGame, finite
+from lrl_agents.measures.correlated.kept_play import KeptPlay
 from lrl_agents.measures.trigger_gaps import IS_COARSE, TriggerRegret, trigger_tracker
 from lrl_agents.measures.weighting import Weighting, next_weight
 
@@ -174,7 +175,7 @@ class PathLength:
         return self.total.copy()
 
 
-Tracker = SwapRegret | JointPlay | PathLength | TriggerRegret
+Tracker = SwapRegret | JointPlay | PathLength | TriggerRegret | KeptPlay
 _NORMAL_FORM: dict[str, type[SwapRegret | JointPlay]] = {
     "swap_regret": SwapRegret,
     "joint_distribution": JointPlay,
@@ -182,11 +183,24 @@ _NORMAL_FORM: dict[str, type[SwapRegret | JointPlay]] = {
 TRACKABLE = (*_NORMAL_FORM, "path_length", *IS_COARSE)
 
 
+_NO_JOINT_PLAY = "under alternating updates there is no joint play"
+
+
+def _kept_play(game: Game, others: Collection[str], alternate: bool, late_power: int) -> KeptPlay:
+    """Where no table holds the joint play. It keeps every gap that the run reports."""
+    if alternate:
+        raise InputError(f"joint_distribution cannot be tracked in {game.name}: {_NO_JOINT_PLAY}.")
+    concept = "efcce" if "efcce_gap" in others else "cce"
+    if "efce_gap" in others or "swap_regret" in others:  # In normal form, triggers are swaps.
+        concept = "efce"
+    return KeptPlay(finite(game, "joint_distribution"), concept, late_power)
+
+
 def _obstacle(name: str, game: Game, alternate: bool) -> str | None:
     if not (isinstance(game, FiniteGame) and game.is_normal_form):
         return "it needs a normal-form game, with at most one infoset a player"
     if name == "joint_distribution" and alternate:
-        return "under alternating updates there is no joint play"
+        return _NO_JOINT_PLAY
     if _NORMAL_FORM[name].cells(game) > MAX_CELLS:
         return f"it would need more than {MAX_CELLS:,} numbers"
     return None
@@ -204,7 +218,7 @@ def make_trackers(
     trackers: dict[str, Tracker] = {}
     for name, kind in _NORMAL_FORM.items():
         obstacle = _obstacle(name, game, alternate)
-        if obstacle and name in asked:
+        if obstacle and name in asked - {"joint_distribution"}:
             raise InputError(f"{name} cannot be tracked in {game.name}: {obstacle}.")
         cheap = max(_ALWAYS_CHEAP_CELLS, min(8 * game.work, _MOST_CELLS_UNASKED))
         if not obstacle and (name in asked or kind.cells(game) <= cheap):
@@ -213,4 +227,6 @@ def make_trackers(
         trackers["path_length"] = PathLength(game)
     for name in filter(asked.__contains__, IS_COARSE):
         trackers[name] = trigger_tracker(name, game, alternate, late_power)
+    if "joint_distribution" in asked - trackers.keys():
+        trackers["joint_distribution"] = _kept_play(game, trackers, alternate, late_power)
     return trackers

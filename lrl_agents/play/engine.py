@@ -18,6 +18,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.games.public_tree.game import require_memory
 from lrl_agents.learners.trigger_oftrl import gaps_learned
+from lrl_agents.measures.correlated.kept_play import KeptPlay
 from lrl_agents.measures.trackers import Tracker, make_trackers
 from lrl_agents.play.interrupts import interrupt_deferred
 from lrl_agents.play.ledger import Ledger, late_power_of
@@ -79,6 +80,7 @@ class Engine:
         self.game, self.seats, self._threads, self.device = game, seats, threads, device
         self.learners = [seat.learner for seat in seats]
         self.labels, self.tracked = [seat.label for seat in seats], list(trackers)
+        self.kept_play = next((x for x in trackers.values() if isinstance(x, KeptPlay)), None)
         self.seconds = self.cpu_seconds = 0.0
         self.changes: list[dict[str, Any]] = []
         self.stopped_by: str | None = None
@@ -219,9 +221,12 @@ class Engine:
         while True:
             if done == marks.due:
                 marks.add(self.seconds, self._present)
+            if (kept := self.kept_play) and done == kept.due:
+                kept.fold()
             if done == target or self.seconds > deadline:
                 return done
-            count, start = min(self._stretch, target - done, marks.due - done), time.perf_counter()
+            stop = min(target, marks.due, kept.due if kept else target)
+            count, start = min(self._stretch, stop - done), time.perf_counter()
             cpu_start = cpu_time()
             try:
                 play(done, count)

@@ -1,14 +1,11 @@
 """`policy.json`: a run's average and last strategies, in the game's own words."""
 
 import json
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
-from lrl_agents._support.files import PathLike, make_directory, replacing
+from lrl_agents._support.files import PathLike, creating
 from lrl_agents._support.progress import progress_bar
 from lrl_agents._support.text import json_bytes
-from lrl_agents.errors import InputError, flag
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.play.results import Results
@@ -45,16 +42,8 @@ def readable_policy(run: Results, outcome: object) -> Iterator[bytes]:
 
 
 def write_readable_policy(run: Results, path: PathLike, overwrite: bool) -> None:
-    file = Path(path).expanduser().absolute()
-    if file.is_dir():
-        raise InputError(f"{file} is a directory. Name a file, such as {file / 'policy.json'}.")
-    if not flag("overwrite", overwrite) and os.path.lexists(file):
-        raise InputError(
-            f"{file} exists. Choose another name, or pass --overwrite (overwrite=True in Python)."
-        )
-    make_directory(file.parent)
     bar = progress_bar("Writing", 2 * _infosets(run.game), wanted=not is_listed_unasked(run.game))
-    with replacing(file) as stream, bar as show:
+    with creating(path, overwrite, "policy.json") as stream, bar as show:
         for number, piece in enumerate(readable_policy(run, run.outcome)):
             stream.write(piece)
             if not number % 10_000:

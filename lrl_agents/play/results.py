@@ -10,8 +10,10 @@ from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import finite
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.measures.correlated.device import CorrelationDevice
 from lrl_agents.measures.history import History
 from lrl_agents.play.archive import Archive
+from lrl_agents.play.correlation import device_of
 from lrl_agents.play.engine import Engine
 from lrl_agents.play.marks import history_of
 from lrl_agents.play.seats import titled
@@ -130,6 +132,18 @@ class Results:
     def joint_distribution(self) -> Floats | None:
         """In a normal-form game, the average joint play, with an axis for each player."""
         return self._result("joint_distribution")
+
+    def correlation_device(
+        self, concept: str = "cce", *, approximate: bool = False
+    ) -> CorrelationDevice:
+        """The joint play whose gap is `cce_gap`; or that of "efcce", "efce" or "ce".
+
+        It needs `track=["joint_distribution"]`. `approximate` accepts one that lost precision to
+        the bound on its memory.
+        """
+        if self.alternate:
+            raise InputError("Under alternating updates there is no joint play, and so no device.")
+        return self._turns.take(lambda: device_of(self._source, concept, approximate))
 
     @property
     def efce_gap(self) -> float | None:

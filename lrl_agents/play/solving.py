@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from lrl_agents._runtime.threads import ThreadTeam, available_cores
 from lrl_agents._support.files import PathLike
 from lrl_agents._support.progress import progress_bar
-from lrl_agents.errors import ConvergenceError, InputError, hand_over, positive
+from lrl_agents.errors import ConvergenceError, InputError, hand_over, positive, unknown_name
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.games.poker.holdem import Holdem
 from lrl_agents.games.public_tree.payoffs import PublicPayoffs
@@ -18,6 +18,14 @@ from lrl_agents.games.public_tree.solver.sweeps import Sweeps, can_sweep
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.fixed import FixedBehavior
+from lrl_agents.measures.correlated.best import (
+    MOST_JOINT_PLANS,
+    CorrelatedSolution,
+    Objective,
+    best_equilibrium,
+    require_few_plans,
+    weights_of,
+)
 from lrl_agents.measures.solve import (
     LARGEST_PROGRAM,
     Solution,
@@ -30,6 +38,7 @@ from lrl_agents.play.run import Run, checked_threads
 from lrl_agents.play.seats import Seat
 from lrl_agents.storage.folder import open_folder
 
+CONCEPTS = ("nash", *MOST_JOINT_PLANS)
 _SOLUTION_LABEL = "the solution"
 """That of both seats in a saved solution."""
 _FEW_SEQUENCES, _MANY_SEQUENCES = 10**5, 5 * 10**6
@@ -195,20 +204,63 @@ def _save(solution: Solution, out: PathLike | None, overwrite: bool) -> None:
         raise
 
 
+def _solve_correlated(
+    game: FiniteGame, concept: str, objective: Objective, out: PathLike | None, overwrite: bool
+) -> CorrelatedSolution:
+    weights = weights_of(game, objective)
+    require_few_plans(game, concept)
+    with nullcontext() if out is None else open_folder(out, overwrite) as folder:
+        solution = best_equilibrium(game, concept, weights)
+        try:
+            if folder:
+                folder.write(
+                    "best equilibrium", {"device.json": b"".join(solution.device.as_json())}
+                )
+        except Exception as error:
+            hand_over(error, "solution", solution)
+            raise
+    return solution
+
+
 def solve(
     game: GameLike,
     until: float | str | None = None,
     *,
+    concept: str = "nash",
+    objective: Objective | None = None,
     threads: int | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
-) -> Solution:
-    """An equilibrium of a two-player constant-sum game: exact, or with an exploitability of at
+) -> Any:
+    """A `Solution` of a two-player constant-sum game: exact, or with an exploitability of at
     most `until`. In hold'em that may be a share of the pot, such as "0.1%".
 
     With `out`, it is saved there as a run in which both seats play it. After Ctrl-C that holds
     for what was found so far, which is also in the exception's attribute `solution`.
+
+    With the `concept` "cce" or "ce", a `CorrelatedSolution` of any small game. It maximises the
+    `objective`: "welfare", one player's payoff, or a sum with a weight for each player.
     """
+    if not isinstance(concept, str) or concept not in CONCEPTS:
+        raise unknown_name("concept", str(concept), CONCEPTS)
+    if concept != "nash":
+        if until is not None:
+            raise InputError(f"The best {concept.upper()} is found exactly, so it takes no until.")
+        compiled = finite(load_game(game, threads=checked_threads(threads)), "solve")
+        objective = "welfare" if objective is None else objective
+        return _solve_correlated(compiled, concept, objective, out, overwrite)
+    if objective is not None:
+        raise InputError("An objective needs concept='cce' or 'ce' (--concept).")
+    return _solve_nash(game, until, threads, out, overwrite)
+
+
+def _solve_nash(
+    game: GameLike,
+    until: float | str | None,
+    threads: int | None,
+    out: PathLike | None,
+    overwrite: bool,
+) -> Solution:
     require_constant_sum(compiled := load_game(game, threads=threads))
     compiled = finite(compiled, "solve")
     threads = checked_threads(threads)

@@ -12,6 +12,7 @@ from lrl_agents._support.state import State
 from lrl_agents.errors import cause_of
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
+from lrl_agents.measures.correlated.kept_play import KeptPlay
 from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.trackers import JointPlay, SwapRegret, Tracker
 from lrl_agents.measures.trigger_gaps import TriggerRegret
@@ -101,8 +102,8 @@ class Standing:
         return self._sums.ledger.mean_payoff()
 
     def _tracked(self, name: str) -> Floats | None:
-        trackers = self._sums.trackers
-        return trackers[name].value() if name in trackers else None
+        tracker = self._sums.trackers.get(name)
+        return None if tracker is None or isinstance(tracker, KeptPlay) else tracker.value()
 
     @cached_property
     def swap_regret(self) -> Floats | None:

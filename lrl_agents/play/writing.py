@@ -15,6 +15,7 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.play.archive import Archive
+from lrl_agents.play.correlation import devices_to_record
 from lrl_agents.play.engine import Engine
 from lrl_agents.play.readable_policy import is_listed_unasked, readable_policy
 from lrl_agents.play.results import Results
@@ -47,6 +48,7 @@ def _record(run: Results, engine: Engine) -> OnDemand:
         }
     joint = run.joint_distribution
     small = under("history", run.history) | ({} if joint is None else {"joint_distribution": joint})
+    small |= devices_to_record(engine)
     for player, learner in enumerate(engine.learners):
         if learner.start is not None:
             small[f"start.{player}"] = learner.strategy_set.declared(learner.start)

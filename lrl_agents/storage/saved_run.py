@@ -2,7 +2,7 @@
 
 import logging
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -73,6 +73,7 @@ def read_run(
     """The game, the run and the save's checksum. A game that is `given` must be the saved one."""
     manifest, files = _read_what_is_whole(directory)
     game = _game_of(PackedGame(manifest["game"], files), given, threads)
+    record: MutableMapping[str, Any]
     if manifest["format"] == 1:
         manifest, record, checkpoint = format1.upgrade(manifest, files[STATE], game)
     else:

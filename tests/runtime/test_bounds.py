@@ -90,6 +90,8 @@ def play_everything():
         for agent in agents
     ]
     numbers = [np.append(each["regret"], each["nash_conv"]) for each in results]
+    kept = lrl.train("kuhn_poker", "cfr", 3, track=["joint_distribution"], threads=1)
+    numbers.append(kept.correlation_device().values)
     spot = lrl.holdem("KsQd7h7c3s", 1, 0.1, range0="AA,22", range1="JJ")
     numbers.append(lrl.solve(spot, until=1.0).values / 1e3)  # It works in single precision.
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)

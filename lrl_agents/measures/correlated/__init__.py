@@ -1,0 +1,1 @@
+"""Correlation devices: those of runs, and the best ones."""

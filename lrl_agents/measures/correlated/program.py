@@ -1,0 +1,174 @@
+"""The linear program for the best correlated or coarse correlated equilibrium of a table.
+
+It has a column for each joint plan and a row for each deviation, and few of either matter. So HiGHS
+solves a small part, and the most violated rows and most promising columns join it until none is
+left. Until then a slack, at a high price, keeps the part feasible. Every tolerance is a share of
+the payoffs that are played, so that outliers elsewhere in the table hide nothing.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrl_agents._support.arrays import Floats, Ints
+
+_ACCEPTED, _SOLVER_TOLERANCE, _GOOD = 1e-9, 1e-10, 1e-12
+_LARGEST = 1e12
+_LEAST_NEW = 50
+_PATIENCE = {True: 3.0, False: math.inf}
+"""By `coarse`. Only then are the rows so dense that it pays to drop idle ones."""
+_FIRST_PRICE, _PRICE_FACTOR, _MOST_STALLS = 1e5, 30.0, 8
+
+
+class _Unit:
+    """The size of the payoffs that are played."""
+
+    def __init__(self, payoffs: Floats) -> None:
+        sizes = np.abs(payoffs[payoffs != 0]) if payoffs.any() else np.ones(1)
+        self._least, self.size = sizes.min(), np.quantile(sizes, 0.1, method="lower")
+
+    def follow(self, payoffs: Floats, probabilities: Floats) -> bool:
+        """Returns whether it has changed much."""
+        before, self.size = self.size, max(self._least, np.abs(payoffs) @ probabilities)
+        return not before / 10 <= self.size <= before * 10
+
+    def of(self, payoffs: Floats) -> Floats:
+        """`payoffs` in this unit, cut down to what HiGHS takes."""
+        with np.errstate(over="ignore"):
+            return np.clip(payoffs / self.size, -_LARGEST, _LARGEST)
+
+
+class _Part:
+    """The rows, or the columns, that the solver is given.
+
+    One that has long been idle leaves. Each time it returns it may stay twice as long, so the
+    search ends.
+    """
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self.members, self._idle = np.zeros((2, 0), np.int64)
+        self._stays: Counter[int] = Counter()
+
+    def renew(self, busy: NDArray[np.bool_], candidates: Ints, least: int) -> bool:
+        """Take in the first `candidates`. Returns whether any was new."""
+        new = candidates[~np.isin(candidates, self.members)][: least + busy.sum()]
+        self._stays.update(new.tolist())
+        idle = np.where(busy, 0, self._idle + 1)
+        returns = [self._stays[each] - 1 for each in self.members.tolist()]
+        stay = idle < self._patience * np.exp2(returns)
+        self.members = np.append(self.members[stay], new)
+        self._idle = np.append(idle[stay], np.zeros_like(new))
+        return bool(new.size)
+
+
+class _Incentives:
+    """One player's rows. Each is a signal that it gets, and a plan that it then plays instead."""
+
+    def __init__(self, table: Floats, shape: Sequence[int], player: int, coarse: bool) -> None:
+        self._shape = math.prod(shape[:player]), shape[player], math.prod(shape[player + 1 :])
+        self._table = table.reshape(self._shape).swapaxes(0, 1).reshape(shape[player], -1)
+        self._coarse, self.unit = coarse, _Unit(table)
+        self._rows = _Part(_PATIENCE[coarse])
+
+    def _located(self, columns: Ints) -> tuple[Ints, Ints, Floats]:
+        """Each column's signal, the others' plans, and the payoff."""
+        before, own, after = np.unravel_index(columns, self._shape)
+        others = before * self._shape[2] + after
+        return own * (not self._coarse), others, self._table[own, others]
+
+    def matrix(self, columns: Ints) -> Any:
+        from scipy.sparse import csr_array
+
+        signal, others, earned = self._located(columns)
+        heard, instead = np.divmod(self._rows.members, len(self._table))
+        row, column = np.nonzero(heard[:, None] == signal)
+        gains = self.unit.of(self._table[instead[row], others[column]] - earned[column])
+        return csr_array((gains, (row, column)), shape=(len(heard), len(columns)))
+
+    def charges(self, prices: Floats) -> Floats:
+        """The rows' sum under these prices, for every column of the whole program."""
+        from scipy.sparse import csr_array
+
+        plans = len(self._table)
+        shape = 1 if self._coarse else plans, plans
+        swaps = csr_array((prices / self.unit.size, np.divmod(self._rows.members, plans)), shape)
+        charges = swaps @ self._table - swaps.sum(axis=1)[:, None] * self._table
+        return charges.reshape(plans, -1, self._shape[2]).swapaxes(0, 1).ravel()
+
+    def renew(self, prices: Floats, columns: Ints, probabilities: Floats) -> tuple[float, bool]:
+        """Returns the largest gain, as a share of its terms, and whether a row was added."""
+        signal, others, earned = self._located(columns)
+        self.unit.follow(earned, probabilities)
+        signals = np.unique(signal)
+        chances = (signal[:, None] == signals) * probabilities[:, None]
+        instead = self._table[:, others]
+        gains = (instead - earned) @ chances
+        gains /= np.abs(instead) @ chances + self.unit.size
+        plan, heard = np.nonzero(gains > _GOOD)
+        rows = (signals[heard] * len(self._table) + plan)[np.argsort(-gains[plan, heard])]
+        return gains.max(), self._rows.renew(prices > 0, rows, _LEAST_NEW)
+
+
+def _least(values: Floats, count: int) -> Ints:
+    """The places of so many, in order."""
+    places = np.argpartition(values, min(count, len(values)) - 1)[:count]
+    return places[np.argsort(values[places], kind="stable")]
+
+
+def _solved(costs: Floats, rows: Any, price: float) -> Any:
+    """HiGHS's result. The last variable is the slack."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    tolerances = "primal_feasibility_tolerance", "dual_feasibility_tolerance"
+    return linprog(
+        np.append(costs, price),
+        A_ub=sparse.hstack([rows, sparse.csr_array(-np.ones((rows.shape[0], 1)))]),
+        b_ub=np.zeros(rows.shape[0]),
+        A_eq=np.append(np.ones(len(costs)), 0.0)[None],
+        b_eq=[1.0],
+        method="highs-ds",
+        options=dict.fromkeys(tolerances, _SOLVER_TOLERANCE) | {"presolve": False},
+    )
+
+
+def best_distribution(
+    tables: Floats, shape: Sequence[int], objective: Floats, coarse: bool
+) -> tuple[Ints, Floats] | None:
+    """Joint plans and their probabilities; None if no answer passes the check of every row."""
+    from scipy import sparse
+
+    players = [_Incentives(table, shape, i, coarse) for i, table in enumerate(tables)]
+    part, unit = _Part(_PATIENCE[coarse]), _Unit(objective)
+    part.renew(np.zeros(0, bool), _least(-objective, _LEAST_NEW), _LEAST_NEW)
+    price, stalls = _FIRST_PRICE, 0
+    while stalls < _MOST_STALLS:
+        columns = part.members
+        costs, blocks = unit.of(-objective), [each.matrix(columns) for each in players]
+        result = _solved(costs[columns], sparse.vstack(blocks), price)
+        if not result.success:
+            return None
+        cuts = np.cumsum([block.shape[0] for block in blocks])[:-1]
+        priced = list(zip(players, np.split(-result.ineqlin.marginals, cuts), strict=True))
+        for each, prices in priced:
+            costs += each.charges(prices)
+        costs -= result.eqlin.marginals[0]
+        costs[columns] = 0.0
+        promising = (new := _least(costs, _LEAST_NEW + len(columns)))[costs[new] < -_ACCEPTED]
+
+        played = result.x[:-1] > 0
+        answer = columns[played], result.x[:-1][played] / result.x[:-1][played].sum()
+        gain, added = np.max([each.renew(prices, *answer) for each, prices in priced], axis=0)
+        is_rescaled = unit.follow(objective[answer[0]], answer[1])
+        is_slack = result.x[-1] > _GOOD
+        if not (gain > _ACCEPTED or is_slack or added or promising.size or is_rescaled):
+            return answer
+        part.renew(played, promising, _LEAST_NEW)
+        if not (added or promising.size):
+            price, stalls = price * _PRICE_FACTOR**is_slack, stalls + 1
+    return None

@@ -1,0 +1,90 @@
+"""A run's correlation device, from its trackers or from its save."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lrl_agents._support.state import Arrays, part_of, under
+from lrl_agents.errors import InputError, flag, unknown_name
+from lrl_agents.games.finite import FiniteGame, finite
+from lrl_agents.measures.correlated.device import CorrelationDevice
+from lrl_agents.measures.correlated.kept_play import KeptPlay
+from lrl_agents.measures.correlated.rows import payoff_scales, rows_of
+from lrl_agents.play.archive import Archive
+from lrl_agents.play.engine import Engine
+
+TRACKED_FOR = {"cce": "joint_distribution", "efcce": "efcce_gap", "efce": "efce_gap"}
+TRACKED_FOR["ce"] = "swap_regret"
+_JOINT = "joint_distribution"
+_AGREEMENT = 1e-9
+
+
+def _arrays(engine: Engine, kept: KeptPlay, power: int) -> Arrays:
+    mixture, is_exact = kept.mixture(power)
+    profiles = mixture.rows[:, engine.game.declared_order]
+    return {"weights": mixture.weights, "profiles": profiles, "exact": np.array(is_exact)}
+
+
+def devices_to_record(engine: Engine) -> Arrays:
+    """One for each weighting under which a gap is reported. A table is recorded as it is."""
+    arrays: Arrays = {}
+    if engine.kept_play:
+        for power in sorted({engine.result(f"{each}_gap_power") for each in TRACKED_FOR} - {None}):
+            arrays |= under(f"device.{power}", _arrays(engine, engine.kept_play, power))
+    return arrays
+
+
+def _from_table(game: FiniteGame, source: Engine | Archive, power: int) -> CorrelationDevice:
+    table, shown = source.result(_JOINT), source.result("ce_gap_power")
+    if power != (source.result("cce_gap_power") if shown is None else shown):
+        sums = source.state.on_demand() if isinstance(source, Engine) else source.saved.checkpoint
+        if (name := f"{_JOINT}.{'late_' * (power > 0)}total") not in sums:
+            raise InputError("This device was in the run's checkpoint, which is damaged.")
+        table = sums[name].reshape(table.shape)
+    return CorrelationDevice.of_table(game, table)
+
+
+def _require_agreement(device: CorrelationDevice, concept: str, reported: float) -> None:
+    game, gap = device.game, getattr(device, f"{concept}_gap")
+    scale = payoff_scales(game, next(rows_of(game, [device.weights @ device.profiles]))).max()
+    if abs(gap - reported) > _AGREEMENT * scale:
+        raise InputError(
+            f"This run's play was too varied to keep exactly in bounded memory. What was kept has "
+            f"the {concept}_gap {gap:.6g}, where the run has {reported:.6g}. Pass "
+            "approximate=True (--approximate) to take it."
+        )
+
+
+def _power(source: Engine | Archive, concept: str) -> int:
+    if not isinstance(concept, str) or concept not in TRACKED_FOR:
+        raise unknown_name("concept", str(concept), TRACKED_FOR)
+    needed = list(dict.fromkeys((_JOINT, TRACKED_FOR[concept])))
+    if concept == "ce" and not finite(source.game, "ce").is_normal_form:
+        raise InputError("A run has a ce_gap only in a normal-form game. In a tree, try 'efce'.")
+    if not set(needed) <= set(source.tracked):
+        options = " ".join(f"--track {name}" for name in needed)
+        raise InputError(
+            f"This run did not keep what the device needs. Train with track={needed} ({options})."
+        )
+    if not source.rounds:
+        raise InputError("This run has played no rounds. Train it first, with run.advance(rounds).")
+    if (power := source.result(f"{concept}_gap_power")) is None:
+        raise InputError(f"The game failed before this run's {concept}_gap could be measured.")
+    return power
+
+
+def device_of(source: Engine | Archive, concept: str, approximate: bool) -> CorrelationDevice:
+    game, power = finite(source.game, "A correlation device"), _power(source, concept)
+    arrays: Mapping[str, Any]
+    if isinstance(source, Archive):
+        arrays = part_of(source.saved.record, f"device.{power}")
+    else:
+        arrays = _arrays(source, source.kept_play, power) if source.kept_play else {}
+    if not arrays:
+        return _from_table(game, source, power)
+    profiles = arrays["profiles"].take(np.argsort(game.declared_order), axis=1)
+    device = CorrelationDevice(game, arrays["weights"], profiles)
+    if not (flag("approximate", approximate) or arrays["exact"]):
+        _require_agreement(device, concept, source.result(f"{concept}_gap"))
+    return device
