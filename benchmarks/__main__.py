@@ -21,6 +21,7 @@ from benchmarks import (
     solving,
     startup,
     sweeps,
+    vector,
 )
 from benchmarks.common import LEDUC3, duration, report
 from benchmarks.peers.environments import ROOT, Peers
@@ -69,6 +70,7 @@ def main() -> None:
         "dice": openspiel_games.two_dice,
         "startup": startup.main,
         "interfaces": _interfaces,
+        "vector": lambda: vector.main(peers),
         "growth": rounds.growth,
         "matrices": matrices.main,
         "large": large_games.main,

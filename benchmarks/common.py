@@ -10,6 +10,7 @@ GOOF5 = "goofspiel(num_cards=5,imp_info=True,points_order=descending)"
 LEDUC3 = "leduc_poker(players=3)"
 ROUND_GAMES = ["kuhn_poker", "kuhn_poker(players=3)", "leduc_poker", GOOF5, "liars_dice", LEDUC3]
 ACCURACIES = [("leduc_poker", 1e-3), ("liars_dice", 1e-3), ("leduc_poker", 1e-6)]
+ENVIRONMENTS, RECORDED_STEPS = 1024, 100
 PEER_PATIENCE = 65.0
 """Seconds after which a peer stops trying to reach an exploitability."""
 

@@ -15,7 +15,9 @@ _NOREGRET_NEEDS = "open_spiel gurobipy ordered-set orjson pokerkit scipy sparse-
 _RECIPES = {
     "liteefg": (sys.executable, ["liteefg==1.0.0 open_spiel"]),
     "noregret": ("python3.12", ["--no-deps noregret==0.0.0.dev17", _NOREGRET_NEEDS]),
+    "pgx": (sys.executable, ["pgx==2.6.0"]),
 }
+_SOLVERS = ("liteefg", "noregret")
 
 
 class Peers:
@@ -59,6 +61,6 @@ class Peers:
         return json.loads(output.splitlines()[-1])
 
     def best(self, game: str, figure: str) -> tuple[float, str] | None:
-        """The lowest figure among the installed peers, and whose it is."""
-        found = [(self.figures(peer, game).get(figure), peer) for peer in _RECIPES]
+        """The lowest figure among the installed solvers, and whose it is."""
+        found = [(self.figures(peer, game).get(figure), peer) for peer in _SOLVERS]
         return min(((value, peer) for value, peer in found if value is not None), default=None)

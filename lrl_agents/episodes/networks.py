@@ -60,10 +60,9 @@ def legal_probabilities(answer: Any, tree: Tree, nodes: Ints) -> Floats:
     def refuse(faulty: Any, fault: str) -> None:
         if faulty.any():
             node = nodes[row := faulty.argmax()]
-            actions = tree.action[tree.first_child[node] :][: tree.width[node]].tolist()
             raise InputError(
                 f"The function's answer {fault} For player {tree.mover[node]} after "
-                f"{tree.history(node)}, with the legal actions {actions}, it is "
+                f"{tree.history(node)}, with the legal actions {tree.legal(node)}, it is "
                 f"{np.array2string(answer[row], precision=4, threshold=20)}."
             )
 

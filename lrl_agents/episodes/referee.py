@@ -29,6 +29,10 @@ from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.measures.correlated.mediator import Mediator
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
+FORFEITED = (
+    "An action outside action_mask forfeited an episode. "
+    "Pass illegal='raise' to make that an error."
+)
 _CLONES_POINT_TO_THEIR_SOURCE = "morpion_solitaire"
 
 
@@ -36,6 +40,12 @@ def _checked(kind: str, value: Any, choices: Sequence[str]) -> Any:
     if value not in choices:
         raise unknown_name(kind, str(value), choices)
     return value
+
+
+def illegal_action(player: int, action: int, history: list[int], legal: list[int]) -> InputError:
+    return InputError(
+        f"Player {player} cannot play {action} after {history}. The legal actions are {legal}."
+    )
 
 
 class Referee:
@@ -57,7 +67,7 @@ class Referee:
         self._game_code = GameCode(self.game)
         self.players = range(self.game.num_players())
         _checked("rule for illegal actions", illegal, ("forfeit", "raise"))
-        self._forfeits = illegal == "forfeit"
+        self.forfeits = illegal == "forfeit"
         self._render_mode = render_mode and _checked("render mode", render_mode, RENDER_MODES)
         self._recall = recall
         self.chance: Stream = random.Random()
@@ -179,22 +189,15 @@ class Referee:
             raise InputError(
                 f"The action of player {player} must be a whole number, not {action!r}."
             ) from None
-        if number not in self.legal[player] and not (self._forfeits and may_forfeit):
-            raise InputError(
-                f"Player {player} cannot play {number} after {self.state.history()}. "
-                f"The legal actions are {self.legal[player]}."
-            )
+        if number not in self.legal[player] and not (self.forfeits and may_forfeit):
+            raise illegal_action(player, number, self.state.history(), self.legal[player])
         return number in self.legal[player]
 
     def play(self, actions: Mapping[int, Any]) -> None:
         """Make one move, given an action for each player in `legal`."""
         self.offenders = [each for each in self.legal if not self.allows(each, actions[each])]
         if self.offenders:
-            warnings.warn(
-                "An action outside action_mask forfeited an episode. "
-                "Pass illegal='raise' to make that an error.",
-                stacklevel=3,
-            )
+            warnings.warn(FORFEITED, stacklevel=3)
             self.legal = {}
         else:
             mover = self.state.current_player()
@@ -230,11 +233,15 @@ class Referee:
         return {"illegal_action": True} if player in self.offenders else {}
 
     def render(self) -> Any:
+        return self.rendered(self.state)
+
+    def rendered(self, state: Any) -> Any:
         """The whole state, hidden cards included: as text, as a picture of that, or printed."""
         if self._render_mode is None:
             raise InputError(f"To render, make the environment with a render_mode: {RENDER_MODES}.")
-        self.require_episode()
-        text = "\n".join(map(printable, str(self.state).splitlines()))
+        if state is None:
+            self.require_episode()
+        text = "\n".join(map(printable, str(state).splitlines()))
         if self._render_mode == "ansi":
             return text
         if self._render_mode == "rgb_array":

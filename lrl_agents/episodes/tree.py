@@ -1,6 +1,6 @@
 """Every history of a game as flat arrays, and what the environments show at each."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from lrl_agents._runtime import bind, kernel
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.episodes.observations import Layout, Observation
+from lrl_agents.interop.openspiel.forms import after_turns
 from lrl_agents.interop.openspiel.moves import TERMINAL
 
 Singles = NDArray[np.float32]
@@ -43,8 +44,17 @@ class Tree(NamedTuple):
     players: int
     layout: Layout
 
-    def observations(self, nodes: Ints, player: int) -> Observation:
-        """What `player` sees at each of `nodes`, where it moves."""
+    def __deepcopy__(self, memo: Any) -> "Tree":
+        return self  # It holds only facts about the game.
+
+    def legal(self, node: int) -> list[int]:
+        return self.action[self.first_child[node] :][: self.width[node]].tolist()
+
+    def state(self, game: Any, node: int) -> Any:
+        return after_turns(game, self.history(node))
+
+    def observations(self, nodes: Ints, player: Ints | int) -> Observation:
+        """What `player` sees at each of `nodes`, where it moves or the episode is over."""
         vectors = np.empty((len(nodes), self.layout.size), np.float32)
         masks = np.empty((len(nodes), self.layout.actions), np.int8)
         players = np.full(len(nodes), player, np.int32)

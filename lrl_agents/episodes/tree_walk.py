@@ -1,10 +1,13 @@
 """Walks an OpenSpiel game into a `Tree`, once for each compiled game."""
 
+import hashlib
 import itertools
 import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, MutableMapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,6 +21,7 @@ from lrl_agents.episodes.observations import Observer, outran_recall
 from lrl_agents.episodes.tree import Tree
 from lrl_agents.errors import InputError, flag, whole_number
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.openspiel.cache import entry_path, read_tables, write_tables
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
 from lrl_agents.interop.openspiel.moves import (
     CHANCE,
@@ -29,7 +33,9 @@ from lrl_agents.interop.openspiel.moves import (
 from lrl_agents.interop.openspiel.size import check_size, node_limit, tree_too_large
 from lrl_agents.interop.openspiel.strings import title
 
-_NODES_PER_REPORT, _NODES_FOR_A_BAR = 2**12, 100_000
+_NODES_PER_REPORT = 2**12
+_LARGE = 50_000
+"""The nodes from which a walk shows its progress and is kept on disk."""
 _trees: MutableMapping[FiniteGame, dict[bool, Tree]] = WeakKeyDictionary()
 
 
@@ -39,10 +45,10 @@ def _numbering() -> dict[Any, int]:
 
 
 class _Walk:
-    def __init__(self, source: GameSource, recall: bool) -> None:
+    def __init__(self, source: GameSource, observer: Observer) -> None:
         self._game, self._view = source.openspiel, source.compiled.openspiel
         self._players = range(self._game.num_players())
-        self._observer = Observer(source, recall)
+        self._observer = observer
         self._pack = struct.Struct(f"{self._observer.present_size}f").pack
         self._tensors, self._last_tensors, self._returns = _numbering(), _numbering(), _numbering()
         self._actions, self._chance = array("i", [NO_ACTION]), array("d")
@@ -156,17 +162,37 @@ def _most_recalled(tree: Tree) -> int:
     return most
 
 
+@cache
+def _own_code() -> str:
+    sources = sorted(path.read_bytes() for path in Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()
+
+
+def _read_or_walk(source: GameSource, recall: bool, limit: int, nodes: float) -> Tree:
+    game, is_large = source.openspiel, nodes > _LARGE
+    with quietly():
+        observer = Observer(source, recall)
+    path = entry_path(game, source.compiled.fingerprint, recall, _own_code()) if is_large else None
+    if path and (tables := read_tables(path)):
+        return Tree(**tables, players=game.num_players(), layout=observer.layout)
+    with progress_bar("Reading the observations", round(nodes), is_large) as show:
+        tree = _Walk(source, observer).run(limit, show)
+    if path:
+        tables = {
+            name: each for name, each in tree._asdict().items() if isinstance(each, np.ndarray)
+        }
+        write_tables(path, f"{title(game)}, for environments", tables)
+    return tree
+
+
 def tree_of(source: GameSource, recall: bool, max_nodes: int | None = None) -> Tree:
     """By default, a game is refused if `load_game` would refuse to walk it."""
     recall, game = flag("recall", recall), source.openspiel
     limit = node_limit(max_nodes if max_nodes is None else whole_number("max_nodes", max_nodes, 1))
-    known = _trees.setdefault(source.compiled, {})
-    if recall not in known:
-        with GameCode(game):
-            with quietly():
-                nodes, walk = check_size(game, limit, possible_outcomes), _Walk(source, recall)
-            with progress_bar(
-                "Reading observations", round(nodes), nodes > _NODES_FOR_A_BAR
-            ) as show:
-                known[recall] = walk.run(limit, show)
+    with GameCode(game):
+        with quietly():  # Before it is compiled: some games load far beyond what can be walked.
+            nodes = check_size(game, limit, possible_outcomes)
+        known = _trees.setdefault(source.compiled, {})
+        if recall not in known:
+            known[recall] = _read_or_walk(source, recall, limit, nodes)
     return known[recall]

@@ -7,17 +7,11 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, see
 
 import lrl_agents as lrl
 import lrl_envs
+from env_support import EARLY_EXIT
 from support import GOOFSPIEL, PAPER_GAMES, SHERIFF, game
 
 GAMES = [*PAPER_GAMES, "leduc_poker"]
 PAYS_ALONG_THE_WAY = "python_iterated_prisoners_dilemma"
-EARLY_EXIT = """EFG 2 R "" { "A" "B" }
-p "" 1 1 "" { "out" "in" } 0
-t "" 1 "" { 1 5 }
-p "" 2 1 "" { "left" "right" } 0
-t "" 2 "" { 0 1 }
-t "" 3 "" { 2 1 }
-"""
 
 # The conformance checks ignore masks, and advise against observations that are dicts.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -4,22 +4,11 @@ from open_spiel.python.algorithms.exploitability import nash_conv
 
 import lrl_agents as lrl
 import lrl_envs
+from env_support import network, uniform
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.episodes.referee import Referee
 from python_games import Stakes, StakesState
 from support import GOOFSPIEL, game
-
-
-def network(seen):
-    """A softmax that depends on every entry of the observation."""
-    vectors, mask = seen["observation"], seen["action_mask"]
-    weights = np.random.default_rng(0).normal(size=(vectors.shape[1], mask.shape[1]))
-    odds = np.exp(np.sin(vectors @ weights)) * mask
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-def uniform(seen):
-    return seen["action_mask"] / seen["action_mask"].sum(axis=1, keepdims=True)
 
 
 def rows_of(seen):

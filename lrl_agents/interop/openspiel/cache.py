@@ -38,14 +38,34 @@ def _toolchain() -> str:
     return hashlib.sha256(b"\0".join([repr(facts).encode(), *sources])).hexdigest()
 
 
-def entry_path(game: Any, add_recall: bool) -> Path | None:
-    """Where `game` belongs in the cache, or None if it could change under the same name."""
+def entry_path(game: Any, *variant: object) -> Path | None:
+    """Where `game` belongs in the cache, or None if it could change under the same name.
+
+    `variant` is whatever else the entry depends on.
+    """
     if not is_fixed_by_name(game):
         return None
     name = re.sub(r"\W", "_", game.get_type().short_name)
-    key = json.dumps([_toolchain(), name, identity(game), add_recall], sort_keys=True)
+    key = json.dumps([_toolchain(), name, identity(game), *variant], sort_keys=True)
     digest = hashlib.sha256(key.encode()).hexdigest()[:32]
     return cache_directory() / "games" / f"{name}_{digest}.npz"
+
+
+def _write(path: Path, facts: dict[str, Any], arrays: dict[str, Any]) -> None:
+    with contextlib.suppress(OSError):  # A read-only or full cache costs time and nothing else.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            np.savez(file, **arrays, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8))
+
+
+def write_tables(path: Path, name: str, tables: dict[str, Any]) -> None:
+    """An entry of arrays alone."""
+    _write(path, {"game": name, "tables": list(tables), "keys": []}, tables)
+
+
+def read_tables(path: Path) -> dict[str, Any] | None:
+    entry = _open(path)
+    return entry[1] if entry else None
 
 
 def write_entry(path: Path, name: str, walked: Walked) -> None:
@@ -58,16 +78,10 @@ def write_entry(path: Path, name: str, walked: Walked) -> None:
         "numbers": numbers,
         "keys": [each.keys for each in infosets],
     }
-    arrays: dict[str, Any] = {
-        **tables,
-        "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
-    }
+    arrays: dict[str, Any] = dict(tables)
     for player, each in enumerate(infosets):
         arrays |= {f"{column}.{player}": getattr(each, column) for column in _COLUMNS}
-    with contextlib.suppress(OSError):  # A read-only or full cache costs time and nothing else.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            np.savez(file, **arrays)
+    _write(path, facts, arrays)
 
 
 def _open(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:

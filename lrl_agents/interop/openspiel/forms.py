@@ -42,22 +42,26 @@ def keys_in_both_forms(game: Any) -> Callable[[int, str], list[str]]:
     return lambda player, key: [key]
 
 
-def in_other_form(state: Any, player: int, game: Any) -> Any:
-    """The state of `game`, the other form of `state`'s, where `player` has the same choice."""
-    other = game.new_initial_state()
-    actions = [action for action in state.history() if action != NO_ACTION]
-    at = 0
+def after_turns(game: Any, actions: Sequence[int]) -> Any:
+    """The state after `actions`, in which the players of a simultaneous move take turns."""
+    state, at = game.new_initial_state(), 0
     while at < len(actions):
-        if not other.is_simultaneous_node():
-            other.apply_action(actions[at])
+        if not state.is_simultaneous_node():
+            state.apply_action(actions[at])
             at += 1
             continue
-        movers = [each for each in range(game.num_players()) if other.legal_actions(each)]
+        movers = [each for each in range(game.num_players()) if state.legal_actions(each)]
         if at + len(movers) > len(actions):
-            break  # The turn-based form is partway through this joint move.
+            break  # The turns end partway through this joint move.
         chosen = dict(zip(movers, actions[at:], strict=False))
-        other.apply_actions([chosen.get(each, NO_ACTION) for each in range(game.num_players())])
+        state.apply_actions([chosen.get(each, NO_ACTION) for each in range(game.num_players())])
         at += len(movers)
+    return state
+
+
+def in_other_form(state: Any, player: int, game: Any) -> Any:
+    """The state of `game`, the other form of `state`'s, where `player` has the same choice."""
+    other = after_turns(game, [action for action in state.history() if action != NO_ACTION])
     while 0 <= other.current_player() < player:  # `player` does not see these moves.
         other.apply_action(other.legal_actions()[0])
     return other

@@ -1,0 +1,280 @@
+"""A Gymnasium vector environment that plays all its episodes in compiled code."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from lrl_agents._runtime import Routine, bind, chain
+from lrl_agents._support.arrays import Floats
+from lrl_agents.adapters.copies import CopiedWhole
+from lrl_agents.adapters.sampling import seat_number
+from lrl_agents.episodes import lockstep
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.episodes.lockstep import ANY_SEAT, Episodes, Flags
+from lrl_agents.episodes.observations import Observation
+from lrl_agents.episodes.opponents import Opponents
+from lrl_agents.episodes.referee import FORFEITED, Referee, illegal_action
+from lrl_agents.episodes.tree import observe
+from lrl_agents.episodes.tree_walk import tree_of
+from lrl_agents.errors import InputError, unknown_name, whole_number
+from lrl_agents.games.public_tree.game import require_memory
+from lrl_agents.interop.loading import GameLike
+from lrl_envs.multi_agent import EPISODE_OVER
+
+VECTOR_ID = "lrl_envs/Vector-v0"
+Infos = dict[str, Any]
+
+
+class _Routines(NamedTuple):
+    judge: Routine
+    move: Routine
+    begin: Routine
+    play_on: Routine
+    settle: Routine
+    observe: Routine
+
+
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        names = [each.value for each in AutoresetMode]
+        raise unknown_name("autoreset mode", str(mode), names) from None
+
+
+class VectorGameEnv(CopiedWhole, VectorEnv):
+    """`num_envs` copies of `SingleAgentEnv`, on the game's whole tree.
+
+    With `player_id="random"`, each episode draws its seat, and a list of opponents has one for
+    every seat. An opponent is a spec, a run, a policy, a bot, an `Agent`, or a function from a
+    batch of observations to probabilities or actions. A `Pool` draws one for each episode.
+    """
+
+    metadata = {  # noqa: RUF012
+        "render_modes": ["ansi", "rgb_array"],
+        "render_fps": 1,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        game: GameLike,
+        opponents: Any = "uniform",
+        num_envs: int = 1024,
+        *,
+        player_id: int | str = 0,
+        illegal: str = "forfeit",
+        recall: bool = True,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        max_nodes: int | None = None,
+    ) -> None:
+        self.num_envs = count = whole_number("num_envs", num_envs, 1)
+        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise unknown_name("render mode", str(render_mode), self.metadata["render_modes"])
+        source = GameSource(game)
+        self.render_mode, self.player_id = render_mode, player_id
+        self._referee = Referee(source, illegal=illegal, recall=recall, render_mode=render_mode)
+        if isinstance(player_id, str) and player_id != "random":
+            raise InputError(f"player_id must be a seat's number or 'random', not {player_id!r}.")
+        players = len(self._referee.players)
+        self._seat = ANY_SEAT if player_id == "random" else seat_number(player_id, players)
+        self._tree = tree = tree_of(source, recall, max_nodes)
+
+        size, actions = tree.layout.size, tree.layout.actions
+        # Gymnasium's batched space holds four more arrays of the same shape.
+        require_memory(f"A batch of {count:,} environments", count * (18 * size + 6 * actions + 80))
+        self.single_observation_space = self._referee.observer.space()
+        self.single_action_space = spaces.Discrete(actions)
+        self.observation_space = batch_space(self.single_observation_space, count)
+        self.action_space = batch_space(self.single_action_space, count)
+        self._vectors = np.zeros((count, size), np.float32)
+        self._masks = np.zeros((count, actions), np.int8)
+        self._episodes, self._children = Episodes.blank(count), np.zeros(count, np.int32)
+        self._opponents = Opponents(source.compiled, tree, self._episodes, self._seat)
+        self._opponents.replace(opponents)
+        self._live = False
+        self._seeded_by: np.random.Generator | None = None
+
+    @cached_property
+    def _run(self) -> _Routines:
+        shared = self.num_envs, self._episodes.for_kernels()
+        tree, lineups = self._tree, self._opponents.lineups
+        begin = bind(lockstep.begin, *shared, tree.players, self._seat, lineups)
+        nodes, seats = self._episodes.node, self._episodes.seat
+        return _Routines(
+            bind(lockstep.judge, *shared, tree, self._children),
+            chain([bind(lockstep.move, *shared, self._children), begin]),
+            begin,
+            bind(lockstep.play_on, *shared, tree, lineups),
+            bind(lockstep.settle, *shared, tree, float(self.game.min_utility())),
+            bind(observe, tree, self.num_envs, nodes, seats, self._vectors, self._masks),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Machine code points into this one's arrays."""
+        return {name: value for name, value in vars(self).items() if name != "_run"}
+
+    @property
+    def game(self) -> Any:
+        """The `pyspiel.Game`."""
+        return self._referee.game
+
+    @property
+    def opponents(self) -> Any:
+        """A tuple in seat order, or a `Pool` of them. A learner's spec has become its `Agent`.
+
+        Assign to it to replace them. Episodes in progress end against those that began them.
+        """
+        return self._opponents.seated()
+
+    @opponents.setter
+    def opponents(self, opponents: Any) -> None:
+        self._opponents.replace(opponents)
+        vars(self).pop("_run", None)
+
+    @property
+    def openspiel_states(self) -> list[Any]:
+        """A new `pyspiel.State` for each environment, hidden information included."""
+        self._require_episodes()
+        return [self._tree.state(self.game, node) for node in self._episodes.node]
+
+    def action_masks(self) -> Flags:
+        """The masks, under the name that libraries with masked policies look for."""
+        self._require_episodes()
+        return self._masks.astype(bool)
+
+    def _require_episodes(self) -> None:
+        if not self._live:
+            raise InputError(EPISODE_OVER)
+
+    def _play_on(self) -> None:
+        self._run.play_on()
+        while self._opponents.answer():
+            self._run.play_on()
+
+    def _observations(self) -> Observation:
+        self._run.observe()
+        self._masks[self._episodes.offends] = 0
+        return {"observation": self._vectors.copy(), "action_mask": self._masks.copy()}
+
+    def _infos(self, among: Flags | None = None) -> Infos:
+        """Gymnasium puts beside each entry `name` the environments that have it, as `_name`."""
+        episodes, infos = self._episodes, Infos()
+        among = np.ones(self.num_envs, bool) if among is None else among
+        if self._seat == ANY_SEAT:
+            infos |= {"player_id": episodes.seat.astype(np.int64), "_player_id": among.copy()}
+        if self._opponents.is_pool:
+            infos |= {"opponent": self._opponents.members(), "_opponent": among.copy()}
+        if (offends := episodes.offends & among).any():
+            infos |= {"illegal_action": offends, "_illegal_action": offends.copy()}
+        return infos
+
+    def _seed(self, seed: int | Sequence[int | None] | None, chosen: Flags) -> None:
+        """As in Gymnasium's own, environment `i` gets `seed + i`."""
+        seeds: Any = seed
+        if seed is not None and not np.ndim(seeds):
+            super().reset(seed=(first := whole_number("seed", seed)))
+            seeds = first + np.arange(self.num_envs)
+        elif seed is not None:
+            if len(seeds) != self.num_envs:
+                raise InputError(f"{len(seeds)} seeds were given for {self.num_envs} environments.")
+            chosen = chosen & [each is not None for each in seeds]
+            seeds = np.array([0 if each is None else whole_number("seed", each) for each in seeds])
+        streams = self._episodes.stream
+        if self._seeded_by is not self.np_random and (self._seeded_by is None or seed is None):
+            streams[:] = self.np_random.integers(2**63, size=self.num_envs)
+        self._seeded_by = self.np_random
+        if seed is not None:
+            streams[chosen] = seeds[chosen]
+            if chosen.all():
+                self._opponents.start_afresh()
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Infos | None = None
+    ) -> tuple[Observation, Infos]:
+        """Start new episodes, everywhere or where `options["reset_mask"]` is True."""
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
+            raise InputError(f"reset_mask must be an array of {self.num_envs} booleans.")
+        if not (self._live or chosen.all()):
+            raise InputError("Reset all the environments before you reset some.")
+        self._seed(seed, chosen)
+        self._live, over = False, self._episodes.over
+        self._opponents.abandon(chosen)
+        still_over, over[:] = over & ~chosen, chosen
+        self._run.begin()
+        over[:] = still_over
+        self._play_on()
+        self._live = True
+        return self._observations(), self._infos(chosen)
+
+    def _judge(self, actions: Any) -> None:
+        """Any error comes before anything has changed."""
+        episodes, given = self._episodes, np.asarray(actions)
+        if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
+            raise InputError(
+                f"The actions must be {self.num_envs} whole numbers, one for each environment, "
+                f"not {given.dtype} of shape {given.shape}."
+            )
+        if self.autoreset_mode is AutoresetMode.DISABLED and episodes.over.any():
+            raise InputError(
+                f"Environment {episodes.over.argmax()} has ended its episode, and autoreset is "
+                "disabled. Call reset(options={'reset_mask': terminations})."
+            )
+        episodes.action[:] = given
+        self._run.judge()
+        if self._children.min() >= 0:
+            return
+        if not self._referee.forfeits:
+            env, tree = self._children.argmin(), self._tree
+            node = episodes.node[env]
+            error = illegal_action(
+                tree.mover[node], given[env], tree.history(node), tree.legal(node)
+            )
+            raise InputError(f"In environment {env}: {error}")
+        warnings.warn(FORFEITED, stacklevel=3)
+
+    def step(self, actions: Any) -> tuple[Observation, Floats, Flags, Flags, Infos]:
+        self._require_episodes()
+        self._judge(actions)
+        self._live = False  # An opponent that raises leaves the step half made.
+        self._run.move()
+        self._play_on()
+        self._run.settle()
+        self._opponents.end()
+        rewards, over = self._episodes.reward.copy(), self._episodes.over.copy()
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and over.any():
+            finals = self._finals(over)
+            self._run.begin()
+            self._play_on()
+            infos = self._infos() | finals
+        else:
+            infos = self._infos()
+        self._live = True
+        return self._observations(), rewards, over, np.zeros(self.num_envs, bool), infos
+
+    def _finals(self, over: Flags) -> Infos:
+        ended, episodes = np.flatnonzero(over), self._episodes
+        seen = self._tree.observations(episodes.node[ended], episodes.seat[ended])
+        seen["action_mask"][:] = 0
+        finals = np.full(self.num_envs, None)
+        rows = zip(seen["observation"], seen["action_mask"], strict=True)
+        finals[ended] = [{"observation": vector, "action_mask": mask} for vector, mask in rows]
+        infos = {"final_obs": finals, "final_info": self._infos(over)}
+        return infos | {f"_{name}": over.copy() for name in infos}
+
+    def render(self) -> tuple[Any, ...]:
+        """Each environment's whole state, as `SingleAgentEnv` renders it."""
+        return tuple(map(self._referee.rendered, self.openspiel_states))
+
+
+vector_env = VectorGameEnv

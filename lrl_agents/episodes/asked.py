@@ -1,0 +1,114 @@
+"""The opponents of a vector environment that have no fixed policy, and so move in Python."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from lrl_agents._runtime import bind
+from lrl_agents._support.arrays import Floats, Ints, spans, starts_of
+from lrl_agents.adapters.episode_player import EpisodePlayer
+from lrl_agents.episodes.lockstep import Episodes, draw_each
+from lrl_agents.episodes.networks import answer_of, legal_probabilities
+from lrl_agents.episodes.referee import illegal_action
+from lrl_agents.episodes.tree import Tree
+from lrl_agents.errors import InputError
+
+
+class Asked(ABC):
+    """An opponent that Python must ask for its moves. `envs` are the numbers of environments."""
+
+    def __init__(self, agent: Any, player: int, game: Any, tree: Tree, episodes: Episodes) -> None:
+        self.agent, self.player = agent, player
+        self._game, self._tree, self._episodes = game, tree, episodes
+
+    @abstractmethod
+    def choose(self, envs: Ints, nodes: Ints) -> Ints:
+        """The place of each action among the legal ones."""
+
+    def end(self, envs: Ints) -> None:  # noqa: B027
+        """These episodes are over."""
+
+    def abandon(self, envs: Ints) -> None:  # noqa: B027
+        """These episodes were cut short by a reset."""
+
+    def _draw(self, envs: Ints, nodes: Ints, probabilities: Floats) -> Ints:
+        chosen, starts = np.empty_like(envs), starts_of(self._tree.width[nodes])
+        bind(draw_each, len(envs), self._episodes.stream, envs, probabilities, starts, chosen)()
+        return chosen
+
+    def _places(self, nodes: Ints, actions: Ints) -> Ints:
+        tree, widths = self._tree, self._tree.width[nodes]
+        children = spans(tree.first_child[nodes], widths)
+        played = children[tree.action[children] == np.repeat(actions, widths)]
+        if len(played) < len(nodes):  # A forfeit would pass for the open seat's own result.
+            node, action = next(
+                pair
+                for pair in zip(nodes, actions, strict=True)
+                if pair[1] not in tree.legal(pair[0])
+            )
+            raise illegal_action(self.player, action, tree.history(node), tree.legal(node))
+        return played - tree.first_child[nodes]
+
+
+class AskedFunction(Asked):
+    """A function from a batch of observations to probabilities, or to actions."""
+
+    def choose(self, envs: Ints, nodes: Ints) -> Ints:
+        answer = answer_of(self.agent, self._tree.observations(nodes, self.player))
+        if answer.shape == nodes.shape and answer.dtype.kind in "iu":
+            return self._places(nodes, answer)
+        return self._draw(envs, nodes, legal_probabilities(answer, self._tree, nodes))
+
+
+class AskedBot(Asked):
+    """It is restarted at each state, since its turns in different episodes come mixed."""
+
+    def _action(self, node: int) -> int:
+        state = self._tree.state(self._game, node)
+        try:
+            self.agent.restart_at(state)
+        except pyspiel.SpielError:
+            raise InputError(
+                f"{type(self.agent).__name__} has no restart_at, so it cannot play many episodes "
+                "at once. Seat it in single_agent_env."
+            ) from None
+        return self.agent.step(state)
+
+    def choose(self, envs: Ints, nodes: Ints) -> Ints:
+        return self._places(nodes, np.array([self._action(node) for node in nodes]))
+
+
+class AskedLearner(Asked):
+    """One agent, which learns from the episodes of all the environments."""
+
+    agent: EpisodePlayer
+
+    def __init__(self, agent: Any, player: int, game: Any, tree: Tree, episodes: Episodes) -> None:
+        super().__init__(agent, player, game, tree, episodes)
+        self._moves = np.zeros(len(episodes.node), np.int64)
+        self._sequences = np.zeros((len(episodes.node), 1), np.int64)
+        self._chances = np.zeros(self._sequences.shape)
+
+    def choose(self, envs: Ints, nodes: Ints) -> Ints:
+        probabilities, starts = self.agent.sampling()
+        firsts, moves = self._tree.choice[nodes], self._moves[envs]
+        starts = starts[self.agent.game.treeplexes[self.player].starts.searchsorted(firsts)]
+        chosen = self._draw(envs, nodes, probabilities[spans(starts, self._tree.width[nodes])])
+        if moves.max() == self._sequences.shape[1]:
+            self._sequences = np.pad(self._sequences, ((0, 0), (0, 1)))
+            self._chances = np.pad(self._chances, ((0, 0), (0, 1)))
+        self._sequences[envs, moves] = firsts + chosen
+        self._chances[envs, moves] = probabilities[starts + chosen]
+        self._moves[envs] += 1
+        return chosen
+
+    def end(self, envs: Ints) -> None:
+        rows = self._tree.returns_row[self._episodes.node[envs]]
+        returns = self._tree.returns[rows, self.player]
+        self.agent.learn_from(self._sequences[envs], self._chances[envs], returns)
+        self.abandon(envs)
+
+    def abandon(self, envs: Ints) -> None:
+        self._moves[envs] = self._sequences[envs] = 0

@@ -1,0 +1,187 @@
+"""Fills the other seats of a vector environment's episodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen, starts_of
+from lrl_agents.adapters.episode_player import EpisodePlayer
+from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.asked import Asked, AskedBot, AskedFunction, AskedLearner
+from lrl_agents.episodes.lockstep import ANY_SEAT, ASKED, Episodes, Flags, Lineups
+from lrl_agents.episodes.seats import one_for_each
+from lrl_agents.episodes.tree import Tree
+from lrl_agents.errors import InputError
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.openspiel.copying import make_copyable
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
+from lrl_agents.learners.episodes import for_episodes
+from lrl_agents.play.policies import policy_of
+from lrl_agents.play.seats import Seating, label_of
+
+
+class Pool:
+    """Opponents of which each episode draws one, in proportion to `weights`.
+
+    A member takes all the other seats, or is a list in seat order.
+    """
+
+    def __init__(self, members: Sequence[Any], weights: Any = None) -> None:
+        if not isinstance(members, list | tuple) or not members:
+            raise InputError("A Pool takes a list of at least one opponent.")
+        self.members, count = tuple(members), len(members)
+        given = finite_vector(
+            "A Pool's weights", [1] * count if weights is None else weights, count
+        )
+        if given.min() < 0 or not given.any():
+            raise InputError(f"A Pool's weights cannot be negative or all zero: {given.tolist()}.")
+        given = given / given.max()
+        self.weights = frozen(given / given.sum())
+
+    def __repr__(self) -> str:
+        return f"Pool({list(self.members)}, weights={self.weights.tolist()})"
+
+
+class _Lineup:
+    """One opponent for each seat that may need one."""
+
+    def __init__(self, given: dict[int, Any], member: int) -> None:
+        self.given, self.member = given, member
+        self.fixed: dict[int, Floats] = {}
+        """Action probabilities in declared order."""
+        self.asked: dict[int, Asked] = {}
+
+    def seated(self) -> tuple[Any, ...]:
+        given = self.given.items()
+        return tuple(self.asked[i].agent if i in self.asked else each for i, each in given)
+
+
+class Opponents:
+    """The line-ups that new episodes draw from, after any that older episodes still play."""
+
+    lineups: Lineups
+
+    def __init__(self, game: FiniteGame, tree: Tree, episodes: Episodes, seat: int) -> None:
+        self._game, self._tree, self._episodes = game, tree, episodes
+        self._players = [each for each in game.players if each != seat]
+        self._any_seat = seat == ANY_SEAT
+        self._lineups: list[_Lineup] = []
+
+    def _check_learner(self, agent: EpisodePlayer, player: int) -> None:
+        if agent.player_id != player:
+            raise InputError(f"The agent for player {agent.player_id} is in seat {player}.")
+        if agent.game is not self._game:
+            ours, theirs = self._game.openspiel, agent.game.openspiel
+            ours.check_game(theirs.game)
+            if not ours.infosets[player].same_as(theirs.infosets[player]):
+                raise InputError(
+                    f"The agent is for {agent.game.name}, another form of {self._game.name}. "
+                    "Make the environment from agent.game."
+                )
+
+    def _opponent(self, agent: Any, player: int, seating: Seating) -> Asked | Floats:
+        place = player, self._game.openspiel.game, self._tree, self._episodes
+        if isinstance(agent, EpisodePlayer):
+            self._check_learner(agent, player)
+            return AskedLearner(agent, *place)
+        if isinstance(agent, Pool | list | tuple):
+            raise InputError("A Pool cannot go inside a list or a Pool, nor a list inside a list.")
+        make_copyable(agent := policy_of(agent))
+        if isinstance(agent, pyspiel.Bot):
+            return AskedBot(agent, *place)
+        if hasattr(agent, "step") or isinstance(agent, type):
+            raise InputError(
+                f"{label_of(agent)} cannot play many episodes at once. Give a spec, a run, a "
+                "policy, a bot, an lrl_envs.Agent, or a function of a batch of observations."
+            )
+        if callable(agent) and not is_policy(agent):
+            return AskedFunction(agent, *place)
+        if fixed := seating.fixed(for_episodes(agent), player):
+            return fixed.behavior()[self._game.treeplexes[player].declared_order]
+        return AskedLearner(Agent(self._game, player, agent), *place)
+
+    def _lineup(self, agents: Any, member: int, seating: Seating) -> _Lineup:
+        try:
+            lineup = _Lineup(one_for_each(self._players, agents), member)
+        except InputError as error:
+            seats = "With a random seat, a list covers every seat. " * self._any_seat
+            raise InputError(
+                f"{error} {seats}To draw one for each episode, give lrl_envs.Pool([...])."
+            ) from None
+        for player, agent in lineup.given.items():
+            if isinstance(opponent := self._opponent(agent, player, seating), Asked):
+                lineup.asked[player] = opponent
+            else:
+                lineup.fixed[player] = opponent
+        return lineup
+
+    def replace(self, opponents: Any) -> None:
+        """Seat `opponents` in every episode that begins from now on."""
+        pool = opponents if isinstance(opponents, Pool) else Pool([opponents])
+        seating = Seating(self._game)
+        new = [self._lineup(each, member, seating) for member, each in enumerate(pool.members)]
+        self.is_pool, self._weights = pool is opponents, pool.weights
+        playing, self._episodes.lineup[:] = np.unique(self._episodes.lineup, return_inverse=True)
+        old = [self._lineups[each] for each in playing] if self._lineups else []
+        self._lineups, self._current = old + new, new
+        self._members = np.array([lineup.member for lineup in self._lineups])
+        self._asked = [
+            (number, each)
+            for number, lineup in enumerate(self._lineups)
+            for each in lineup.asked.values()
+        ]
+        behaviors = [each for lineup in self._lineups for each in lineup.fixed.values()]
+        starts = iter(starts_of([len(each) for each in behaviors]))
+        start = [
+            next(starts) if player in lineup.fixed else ASKED
+            for lineup in self._lineups
+            for player in self._game.players
+        ]
+        self.lineups = Lineups(
+            len(self._lineups),
+            np.append(np.zeros(len(old)), pool.weights),
+            np.array(start, np.int64),
+            np.concatenate([np.zeros(0), *behaviors]),
+        )
+
+    def seated(self) -> tuple[Any, ...] | Pool:
+        """What `replace` was given, by seat, with an agent in place of each learner's spec."""
+        members = [lineup.seated() for lineup in self._current]
+        return Pool(members, self._weights) if self.is_pool else members[0]
+
+    def members(self) -> Ints:
+        """Each episode's place in the pool that it drew from."""
+        return self._members[self._episodes.lineup]
+
+    def start_afresh(self) -> None:
+        """Make anew each agent that came from a spec, unless it is still new."""
+        for lineup in self._current:
+            for player, asked in lineup.asked.items():
+                if isinstance(spec := lineup.given[player], str) and asked.agent.episodes:
+                    asked.agent = Agent(self._game, player, spec)
+
+    def answer(self) -> bool:
+        """Make the moves that episodes are waiting for, and say whether there were any."""
+        episodes, tree = self._episodes, self._tree
+        if not (self._asked and len(waiting := np.flatnonzero(episodes.waiting))):
+            return False
+        lineups, movers = episodes.lineup[waiting], tree.mover[episodes.node[waiting]]
+        for number, asked in self._asked:
+            if len(envs := waiting[(lineups == number) & (movers == asked.player)]):
+                nodes = episodes.node[envs]
+                episodes.node[envs] = tree.first_child[nodes] + asked.choose(envs, nodes)
+        return True
+
+    def end(self) -> None:
+        """Show the learners the episodes that are over."""
+        episodes = self._episodes
+        for number, asked in self._asked:
+            ended = episodes.over & (episodes.lineup == number) & (episodes.seat != asked.player)
+            if ended.any():
+                asked.end(np.flatnonzero(ended))
+
+    def abandon(self, chosen: Flags) -> None:
+        for _, asked in self._asked:
+            asked.abandon(np.flatnonzero(chosen))
