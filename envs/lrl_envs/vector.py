@@ -16,11 +16,10 @@ from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes import lockstep
 from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.lockstep import ANY_SEAT, Episodes, Flags
+from lrl_agents.episodes.lockstep import ANY_SEAT, Episodes, Flags, Sizes
 from lrl_agents.episodes.observations import Observation
 from lrl_agents.episodes.opponents import Opponents
 from lrl_agents.episodes.referee import FORFEITED, Referee, illegal_action
-from lrl_agents.episodes.tree import observe
 from lrl_agents.episodes.tree_walk import tree_of
 from lrl_agents.errors import InputError, unknown_name, whole_number
 from lrl_agents.games.public_tree.game import require_memory
@@ -89,16 +88,19 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
         self._seat = ANY_SEAT if player_id == "random" else seat_number(player_id, players)
         self._tree = tree = tree_of(source, recall, max_nodes)
 
-        size, actions = tree.layout.size, tree.layout.actions
+        self._sizes = Sizes.of(tree, count)
+        size, actions = tree.size, self._sizes.actions
         # Gymnasium's batched space holds four more arrays of the same shape.
-        require_memory(f"A batch of {count:,} environments", count * (18 * size + 6 * actions + 80))
+        require_memory(
+            f"A batch of {count:,} environments", count * (18 * size + 6 * actions + 120)
+        )
         self.single_observation_space = self._referee.observer.space()
         self.single_action_space = spaces.Discrete(actions)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
         self._vectors = np.zeros((count, size), np.float32)
         self._masks = np.zeros((count, actions), np.int8)
-        self._episodes, self._children = Episodes.blank(count), np.zeros(count, np.int32)
+        self._episodes = Episodes.blank(count)
         self._opponents = Opponents(source.compiled, tree, self._episodes, self._seat)
         self._opponents.replace(opponents)
         self._live = False
@@ -106,17 +108,16 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
 
     @cached_property
     def _run(self) -> _Routines:
-        shared = self.num_envs, self._episodes.for_kernels()
+        shared = self._sizes, self._episodes.for_kernels()
         tree, lineups = self._tree, self._opponents.lineups
-        begin = bind(lockstep.begin, *shared, tree.players, self._seat, lineups)
-        nodes, seats = self._episodes.node, self._episodes.seat
+        begin = bind(lockstep.begin, *shared, self._seat, lineups)
         return _Routines(
-            bind(lockstep.judge, *shared, tree, self._children),
-            chain([bind(lockstep.move, *shared, self._children), begin]),
+            bind(lockstep.judge, *shared, tree),
+            chain([bind(lockstep.move, *shared), begin]),
             begin,
             bind(lockstep.play_on, *shared, tree, lineups),
             bind(lockstep.settle, *shared, tree, float(self.game.min_utility())),
-            bind(observe, tree, self.num_envs, nodes, seats, self._vectors, self._masks),
+            bind(lockstep.observe, *shared, tree, self._vectors, self._masks),
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -163,7 +164,6 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
 
     def _observations(self) -> Observation:
         self._run.observe()
-        self._masks[self._episodes.offends] = 0
         return {"observation": self._vectors.copy(), "action_mask": self._masks.copy()}
 
     def _infos(self, among: Flags | None = None) -> Infos:
@@ -171,7 +171,7 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
         episodes, infos = self._episodes, Infos()
         among = np.ones(self.num_envs, bool) if among is None else among
         if self._seat == ANY_SEAT:
-            infos |= {"player_id": episodes.seat.astype(np.int64), "_player_id": among.copy()}
+            infos |= {"player_id": episodes.seat.copy(), "_player_id": among.copy()}
         if self._opponents.is_pool:
             infos |= {"opponent": self._opponents.members(), "_opponent": among.copy()}
         if (offends := episodes.offends & among).any():
@@ -232,13 +232,13 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
             )
         episodes.action[:] = given
         self._run.judge()
-        if self._children.min() >= 0:
+        if episodes.child.min() >= 0:
             return
         if not self._referee.forfeits:
-            env, tree = self._children.argmin(), self._tree
+            env, tree = episodes.child.argmin(), self._tree
             node = episodes.node[env]
             error = illegal_action(
-                tree.mover[node], given[env], tree.history(node), tree.legal(node)
+                episodes.seat[env], given[env], tree.history(node), tree.legal(node)
             )
             raise InputError(f"In environment {env}: {error}")
         warnings.warn(FORFEITED, stacklevel=3)

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from lrl_agents._runtime import bind
-from lrl_agents._support.arrays import Floats, Ints, spans, starts_of
+from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents.adapters.episode_player import EpisodePlayer
-from lrl_agents.episodes.lockstep import Episodes, draw_each
+from lrl_agents.episodes.lockstep import Episodes
 from lrl_agents.episodes.networks import answer_of, legal_probabilities
 from lrl_agents.episodes.referee import illegal_action
-from lrl_agents.episodes.tree import Tree
+from lrl_agents.episodes.tree import CHOICE, LEGAL, RETURNS, WIDTH, Tree, thresholds
 from lrl_agents.errors import InputError
 
 
@@ -33,23 +32,19 @@ class Asked(ABC):
     def abandon(self, envs: Ints) -> None:  # noqa: B027
         """These episodes were cut short by a reset."""
 
-    def _draw(self, envs: Ints, nodes: Ints, probabilities: Floats) -> Ints:
-        chosen, starts = np.empty_like(envs), starts_of(self._tree.width[nodes])
-        bind(draw_each, len(envs), self._episodes.stream, envs, probabilities, starts, chosen)()
-        return chosen
+    def _draw(self, envs: Ints, widths: Ints, probabilities: Floats) -> Ints:
+        passed = thresholds(probabilities, widths) <= np.repeat(self._episodes.luck[envs], widths)
+        return np.add.reduceat(passed, np.cumsum(widths) - widths, dtype=np.int64)
 
     def _places(self, nodes: Ints, actions: Ints) -> Ints:
-        tree, widths = self._tree, self._tree.width[nodes]
-        children = spans(tree.first_child[nodes], widths)
-        played = children[tree.action[children] == np.repeat(actions, widths)]
-        if len(played) < len(nodes):  # A forfeit would pass for the open seat's own result.
-            node, action = next(
-                pair
-                for pair in zip(nodes, actions, strict=True)
-                if pair[1] not in tree.legal(pair[0])
-            )
+        tree = self._tree
+        known = actions.astype(np.int64).clip(0, tree.masks.shape[1] - 1)
+        places = tree.places[tree.nodes[nodes, LEGAL], known]
+        # A forfeit by an opponent would pass for the open seat's own result.
+        if (illegal := (places < 0) | (known != actions)).any():
+            node, action = nodes[illegal][0], actions[illegal][0]
             raise illegal_action(self.player, action, tree.history(node), tree.legal(node))
-        return played - tree.first_child[nodes]
+        return places
 
 
 class AskedFunction(Asked):
@@ -59,7 +54,8 @@ class AskedFunction(Asked):
         answer = answer_of(self.agent, self._tree.observations(nodes, self.player))
         if answer.shape == nodes.shape and answer.dtype.kind in "iu":
             return self._places(nodes, answer)
-        return self._draw(envs, nodes, legal_probabilities(answer, self._tree, nodes))
+        probabilities = legal_probabilities(answer, self._tree, nodes)
+        return self._draw(envs, self._tree.nodes[nodes, WIDTH], probabilities)
 
 
 class AskedBot(Asked):
@@ -93,9 +89,10 @@ class AskedLearner(Asked):
 
     def choose(self, envs: Ints, nodes: Ints) -> Ints:
         probabilities, starts = self.agent.sampling()
-        firsts, moves = self._tree.choice[nodes], self._moves[envs]
+        rows, moves = self._tree.nodes.take(nodes, 0), self._moves[envs]
+        firsts, widths = rows[:, CHOICE], rows[:, WIDTH]
         starts = starts[self.agent.game.treeplexes[self.player].starts.searchsorted(firsts)]
-        chosen = self._draw(envs, nodes, probabilities[spans(starts, self._tree.width[nodes])])
+        chosen = self._draw(envs, widths, probabilities[spans(starts, widths)])
         if moves.max() == self._sequences.shape[1]:
             self._sequences = np.pad(self._sequences, ((0, 0), (0, 1)))
             self._chances = np.pad(self._chances, ((0, 0), (0, 1)))
@@ -105,7 +102,7 @@ class AskedLearner(Asked):
         return chosen
 
     def end(self, envs: Ints) -> None:
-        rows = self._tree.returns_row[self._episodes.node[envs]]
+        rows = self._tree.nodes[self._episodes.node[envs], RETURNS]
         returns = self._tree.returns[rows, self.player]
         self.agent.learn_from(self._sequences[envs], self._chances[envs], returns)
         self.abandon(envs)

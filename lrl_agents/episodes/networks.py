@@ -9,7 +9,7 @@ from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.tree import Tree
+from lrl_agents.episodes.tree import CHOICE, MOVER, PAST, TENSOR, WIDTH, Tree
 from lrl_agents.episodes.tree_walk import tree_of
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.loading import GameLike
@@ -47,21 +47,21 @@ def answer_of(function: Network, observations: Observation) -> Any:
 
 def legal_probabilities(answer: Any, tree: Tree, nodes: Ints) -> Floats:
     """The probabilities of the children of `nodes`, end to end, from a row for each node."""
-    if answer.shape != (shape := (len(nodes), tree.layout.actions)):
+    if answer.shape != (shape := (len(nodes), tree.masks.shape[1])):
         raise InputError(
             f"The function must return probabilities of shape {shape}, a row for each observation, "
             f"not {answer.shape}. For a network that always takes its best action, return "
             f"np.eye({shape[1]})[actions]."
         )
-    answer, widths = answer.astype(np.float64), tree.width[nodes]
+    answer, widths = answer.astype(np.float64), tree.nodes[nodes, WIDTH]
     rows = np.repeat(np.arange(len(nodes)), widths)
-    legal = answer[rows, tree.action[spans(tree.first_child[nodes], widths)]]
+    legal = answer[rows, tree.action[tree.children(nodes)]]
 
     def refuse(faulty: Any, fault: str) -> None:
         if faulty.any():
             node = nodes[row := faulty.argmax()]
             raise InputError(
-                f"The function's answer {fault} For player {tree.mover[node]} after "
+                f"The function's answer {fault} For player {tree.nodes[node, MOVER]} after "
                 f"{tree.history(node)}, with the legal actions {tree.legal(node)}, it is "
                 f"{np.array2string(answer[row], precision=4, threshold=20)}."
             )
@@ -87,7 +87,7 @@ def _behavior(function: Network, tree: Tree, player: int, behavior: Floats, size
 
     def ask(nodes: Ints) -> tuple[Ints, Floats]:
         answer = answer_of(function, tree.observations(nodes, player))
-        sequences = spans(tree.choice[nodes], tree.width[nodes])
+        sequences = spans(tree.nodes[nodes, CHOICE], tree.nodes[nodes, WIDTH])
         return sequences, legal_probabilities(answer, tree, nodes)
 
     def dissenter(nodes: Ints, tolerance: float) -> int | None:
@@ -95,11 +95,13 @@ def _behavior(function: Network, tree: Tree, player: int, behavior: Floats, size
         for batch in _batches(len(nodes), size):
             sequences, probabilities = ask(asked := nodes[batch])
             if (differs := np.abs(behavior[sequences] - probabilities) > tolerance).any():
-                return int(np.repeat(asked, tree.width[asked])[differs.argmax()])
+                return int(np.repeat(asked, tree.nodes[asked, WIDTH])[differs.argmax()])
         return None
 
-    nodes = np.flatnonzero(tree.mover == player)
-    _, firsts, infosets = np.unique(tree.choice[nodes], return_index=True, return_inverse=True)
+    nodes = np.flatnonzero(tree.nodes[:, MOVER] == player)
+    _, firsts, infosets = np.unique(
+        tree.nodes[nodes, CHOICE], return_index=True, return_inverse=True
+    )
     samples = nodes[firsts]
     for batch in _batches(len(samples), size):
         sequences, probabilities = ask(samples[batch])
@@ -116,12 +118,9 @@ def _behavior(function: Network, tree: Tree, player: int, behavior: Floats, size
             "and batch statistics, as network.eval() does."
         )
 
-    sample_of, others = samples[infosets], nodes != samples[infosets]
-    nodes, sample_of = nodes[others], sample_of[others]
-    unlike = np.zeros(len(nodes), bool)
-    for batch in _batches(len(nodes), size):
-        own, sampled = (tree.observations(each[batch], player) for each in (nodes, sample_of))
-        unlike[batch] = (own["observation"] != sampled["observation"]).any(axis=1)
+    # Equal observations share their rows of the tables.
+    sample_of, seen = samples[infosets], tree.nodes[:, [TENSOR, PAST]]
+    unlike = (seen[nodes] != seen[sample_of]).any(axis=1)
     if (node := dissenter(nodes[unlike], _NEGLIGIBLE)) is not None:
         raise InputError(
             f"The function is not a policy of this game. Player {player} has one infoset after "

@@ -1,8 +1,9 @@
 """What a player observes: the game's own tensor, then what that tensor may have forgotten."""
 
+import struct
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyspiel
@@ -10,18 +11,22 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from lrl_agents.episodes.games import GameSource, check_entries
+from lrl_agents.episodes.tensor_bounds import tensor_bounds
 from lrl_agents.errors import InputError, flag
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.openspiel.failures import GameCode, quietly
 from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
 from lrl_agents.interop.openspiel.strings import title
 
 Observation = dict[str, NDArray[Any]]
 """`observation` is a vector of float32, and `action_mask` one of int8."""
+Pasts = tuple[bytes, ...]
+"""The slots that each player has filled. Under perfect information, all share one."""
 
 _MOST_RECALLED = 2**18
 # Its information state strings count everyone's moves, which its tensors leave out.
 _COUNTS_MOVES = "dark_hex"
-_LARGEST = np.finfo(np.float32).max
+_SINGLE = struct.Struct("f")
 
 
 def _information_state(state: Any, player: int) -> Sequence[float]:
@@ -42,27 +47,6 @@ def _one_hot(game: FiniteGame, size: int, state: Any, player: int) -> NDArray[np
     if to_move and state.legal_actions(player):
         vector[game.openspiel.locate(state, player)] = 1
     return vector
-
-
-class Layout(NamedTuple):
-    """Where an observation keeps what, in a form that a kernel can read."""
-
-    actions: int
-    size: int
-    present: int
-    """How many entries come before the slots."""
-    slot: int
-    """The entries of a slot: a move, and perhaps a tensor. It is 0 without recall."""
-    public: bool
-    """Whether everyone's moves are recalled, or only the player's own."""
-    move_unit: float
-
-
-def outran_recall(game: Any) -> InputError:
-    return InputError(
-        f"{title(game)} has run longer than its max_game_length, so an observation "
-        "cannot recall all of it. Pass recall=False for the game's own tensor alone."
-    )
 
 
 class Observer:
@@ -119,41 +103,51 @@ class Observer:
                 "Pass recall=False for the game's own tensor alone."
             )
         self.size = self.present_size + self._recalled
-        slot = self._slot * recall
-        self.layout = Layout(
-            self._actions, self.size, self.present_size, slot, self._public, self._move_unit
-        )
+        self.no_pasts: Pasts = (b"",) * (1 if self._public else game.num_players())
         self.forget()
 
+    @cached_property
+    def _bounds(self) -> tuple[float, float]:
+        if self._tensor not in (_information_state, _observation):
+            return 0, 1
+        with GameCode(self._game), quietly():
+            return tensor_bounds(self._game, self._tensor)
+
     def space(self) -> spaces.Space[Any]:
+        """A new one, since a space has a random generator of its own."""
+        low, high = np.array(self._bounds, np.float32)
         return spaces.Dict(
-            observation=spaces.Box(-_LARGEST, _LARGEST, (self.size,), np.float32),
+            observation=spaces.Box(low, high, (self.size,), np.float32),
             action_mask=spaces.Box(0, 1, (self._actions,), np.int8),
         )
 
     def forget(self) -> None:
         """Start an episode."""
-        rows = 1 if self._public else self._game.num_players()
-        self._memory = np.zeros((rows, self._recalled), np.float32)
-        self._filled = [0] * rows
+        self._pasts = self.no_pasts
 
     def hear(self, state: Any, mover: int, move: Sequence[int]) -> None:
         """Note that `mover`, who may be chance or everyone, is about to make `move` at `state`."""
-        for player, action in enumerate(move) if mover == SIMULTANEOUS else [(mover, move[0])]:
-            if action != NO_ACTION:
-                self._remember(state, player, action)
+        self._pasts = self.pasts_after(self._pasts, state, mover, move)
 
-    def _remember(self, state: Any, player: int, action: int) -> None:
-        row = 0 if self._public else player
+    def pasts_after(self, pasts: Pasts, state: Any, mover: int, move: Sequence[int]) -> Pasts:
+        """`pasts`, once `mover` has made `move` at `state`."""
+        if mover == SIMULTANEOUS:
+            for player, action in enumerate(move):
+                if action != NO_ACTION:
+                    pasts = self.pasts_after(pasts, state, player, [action])
+            return pasts
+        row = 0 if self._public else mover
         if row < 0 or not self._recall:
-            return
-        at = self._filled[row]
-        if at == self._recalled:
-            raise outran_recall(self._game)
-        self._memory[row, at] = (action + 1) * self._move_unit
+            return pasts
+        if len(pasts[row]) == self._recalled * _SINGLE.size:
+            raise InputError(
+                f"{title(self._game)} has run longer than its max_game_length, so an observation "
+                "cannot recall all of it. Pass recall=False for the game's own tensor alone."
+            )
+        past = pasts[row] + _SINGLE.pack((move[0] + 1) * self._move_unit)
         if self._keeps_tensors:
-            self._memory[row, at + 1 : at + self._slot] = self._tensor(state, player)
-        self._filled[row] += self._slot
+            past += np.array(self._tensor(state, mover), np.float32).tobytes()
+        return (*pasts[:row], past, *pasts[row + 1 :])
 
     def present(self, state: Any, player: int) -> Sequence[float]:
         """The entries before the slots, which depend on the state alone."""
@@ -163,8 +157,9 @@ class Observer:
         return tensor
 
     def observe(self, state: Any, player: int, legal: Sequence[int]) -> Observation:
-        vector, mask = np.empty(self.size, np.float32), np.zeros(self._actions, np.int8)
+        vector, mask = np.zeros(self.size, np.float32), np.zeros(self._actions, np.int8)
         vector[: self.present_size] = self.present(state, player)
-        vector[self.present_size :] = self._memory[0 if self._public else player]
+        past = np.frombuffer(self._pasts[0 if self._public else player], np.float32)
+        vector[self.present_size : self.present_size + len(past)] = past
         mask[list(legal)] = 1
         return {"observation": vector, "action_mask": mask}

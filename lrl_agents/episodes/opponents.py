@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen, starts_of
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen
 from lrl_agents.adapters.episode_player import EpisodePlayer
 from lrl_agents.episodes.agent import Agent
 from lrl_agents.episodes.asked import Asked, AskedBot, AskedFunction, AskedLearner
-from lrl_agents.episodes.lockstep import ANY_SEAT, ASKED, Episodes, Flags, Lineups
+from lrl_agents.episodes.lockstep import ANY_SEAT, ASKED, NO_ONE, Episodes, Flags, Lineups
 from lrl_agents.episodes.seats import one_for_each
-from lrl_agents.episodes.tree import Tree
+from lrl_agents.episodes.tree import FIRST_CHILD, MOVER, Tree, thresholds
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.copying import make_copyable
@@ -50,7 +50,7 @@ class _Lineup:
     def __init__(self, given: dict[int, Any], member: int) -> None:
         self.given, self.member = given, member
         self.fixed: dict[int, Floats] = {}
-        """Action probabilities in declared order."""
+        """The `thresholds` of its action probabilities, in declared order."""
         self.asked: dict[int, Asked] = {}
 
     def seated(self) -> tuple[Any, ...]:
@@ -99,7 +99,9 @@ class Opponents:
         if callable(agent) and not is_policy(agent):
             return AskedFunction(agent, *place)
         if fixed := seating.fixed(for_episodes(agent), player):
-            return fixed.behavior()[self._game.treeplexes[player].declared_order]
+            treeplex = self._game.treeplexes[player]
+            behavior = fixed.behavior()[treeplex.declared_order]
+            return thresholds(np.append(1, behavior[1:]), np.append(1, treeplex.widths))
         return AskedLearner(Agent(self._game, player, agent), *place)
 
     def _lineup(self, agents: Any, member: int, seating: Seating) -> _Lineup:
@@ -132,19 +134,17 @@ class Opponents:
             for number, lineup in enumerate(self._lineups)
             for each in lineup.asked.values()
         ]
-        behaviors = [each for lineup in self._lineups for each in lineup.fixed.values()]
-        starts = iter(starts_of([len(each) for each in behaviors]))
-        start = [
-            next(starts) if player in lineup.fixed else ASKED
-            for lineup in self._lineups
-            for player in self._game.players
-        ]
-        self.lineups = Lineups(
-            len(self._lineups),
-            np.append(np.zeros(len(old)), pool.weights),
-            np.array(start, np.int64),
-            np.concatenate([np.zeros(0), *behaviors]),
-        )
+        self.lineups = self._tabulated(np.append(np.zeros(len(old)), pool.weights))
+
+    def _tabulated(self, shares: Floats) -> Lineups:
+        tables, size = [self._tree.chance], len(self._tree.chance)
+        start = np.tile([ASKED] * self._game.num_players + [0, NO_ONE], (len(shares), 1))
+        for number, lineup in enumerate(self._lineups):
+            for player, table in lineup.fixed.items():
+                start[number, player], size = size, size + len(table)
+                tables.append(table)
+        shares = thresholds(shares, np.array([len(shares)]))
+        return Lineups(len(shares), shares, start, np.concatenate(tables))
 
     def seated(self) -> tuple[Any, ...] | Pool:
         """What `replace` was given, by seat, with an agent in place of each learner's spec."""
@@ -167,11 +167,11 @@ class Opponents:
         episodes, tree = self._episodes, self._tree
         if not (self._asked and len(waiting := np.flatnonzero(episodes.waiting))):
             return False
-        lineups, movers = episodes.lineup[waiting], tree.mover[episodes.node[waiting]]
+        lineups, movers = episodes.lineup[waiting], tree.nodes[episodes.node[waiting], MOVER]
         for number, asked in self._asked:
             if len(envs := waiting[(lineups == number) & (movers == asked.player)]):
                 nodes = episodes.node[envs]
-                episodes.node[envs] = tree.first_child[nodes] + asked.choose(envs, nodes)
+                episodes.node[envs] = tree.nodes[nodes, FIRST_CHILD] + asked.choose(envs, nodes)
         return True
 
     def end(self) -> None:

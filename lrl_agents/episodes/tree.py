@@ -5,61 +5,53 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lrl_agents._runtime import bind, kernel
-from lrl_agents._support.arrays import Floats, Ints
-from lrl_agents.episodes.observations import Layout, Observation
+from lrl_agents._support.arrays import Floats, Ints, spans
+from lrl_agents.episodes.observations import Observation
 from lrl_agents.interop.openspiel.forms import after_turns
-from lrl_agents.interop.openspiel.moves import TERMINAL
 
 Singles = NDArray[np.float32]
+
+# The columns of `Tree.nodes`. Side by side, all that a step needs of a node is one read of memory.
+MOVER = 0
+"""A player. Chance comes after the last player, and the end of an episode after chance."""
+FIRST_CHILD, WIDTH = 1, 2
+CHOICE = 3
+"""Where its children's probabilities start: in the mover's declared order, or in `chance`."""
+TENSOR, PAST = 4, 5
+"""Add a player's number for its row of `tensors`, and of `pasts` unless all share one past."""
+LEGAL, RETURNS = 6, 7
+COLUMNS = 8
 
 
 class Tree(NamedTuple):
     """Node 0 is the root, and a node's children lie side by side.
 
-    A simultaneous move is a node for each player who takes part, in turn. The arrays from `parent`
-    to `returns_row` have an entry for each node.
+    A simultaneous move is a node for each player who takes part, in turn.
     """
 
+    nodes: Ints
     parent: Ints
     action: Ints
-    """The action that leads to the node."""
-    mover: Ints
-    """A player, `CHANCE` or `TERMINAL`."""
-    first_child: Ints
-    width: Ints
-    choice: Ints
-    """Where the children's probabilities start: in `chance`, or in the mover's declared order."""
-    pending: Ints
-    """How many of the last moves are part of a simultaneous one that is not yet made."""
-    tensor_row: Ints
-    """The mover's row of `tensors`. At the end of an episode, a row of `last_tensor_rows`."""
-    returns_row: Ints
+    """The action that leads to each node."""
     chance: Floats
+    """The `thresholds` of every distribution of chance, end to end."""
     tensors: Singles
-    last_tensor_rows: Ints
-    """A column for each player."""
+    pasts: Singles
+    """The slots that follow the tensor, as far as the longest episode fills them."""
+    masks: Ints
+    places: Ints
+    """For each row of `masks`, each action's place among the legal ones, or -1."""
     returns: Floats
     """What each player has earned so far."""
-    players: int
-    layout: Layout
+    size: int
+    """Of an observation."""
+    own_pasts: bool
 
     def __deepcopy__(self, memo: Any) -> "Tree":
         return self  # It holds only facts about the game.
 
     def legal(self, node: int) -> list[int]:
-        return self.action[self.first_child[node] :][: self.width[node]].tolist()
-
-    def state(self, game: Any, node: int) -> Any:
-        return after_turns(game, self.history(node))
-
-    def observations(self, nodes: Ints, player: Ints | int) -> Observation:
-        """What `player` sees at each of `nodes`, where it moves or the episode is over."""
-        vectors = np.empty((len(nodes), self.layout.size), np.float32)
-        masks = np.empty((len(nodes), self.layout.actions), np.int8)
-        players = np.full(len(nodes), player, np.int32)
-        bind(observe, self, len(nodes), nodes.astype(np.int32), players, vectors, masks)()
-        return {"observation": vectors, "action_mask": masks}
+        return np.flatnonzero(self.masks[self.nodes[node, LEGAL]]).tolist()
 
     def history(self, node: int) -> list[int]:
         """The actions that lead to `node`, those of a simultaneous move one after another."""
@@ -69,53 +61,27 @@ class Tree(NamedTuple):
             node = self.parent[node]
         return actions[::-1]
 
+    def state(self, game: Any, node: int) -> Any:
+        return after_turns(game, self.history(node))
 
-@kernel
-def _copy_tensor(tree: Tree, row: int, vectors: Singles, start: int) -> None:
-    size = tree.layout.present
-    for entry in range(size):
-        vectors[start + entry] = tree.tensors[row * size + entry]
+    def children(self, nodes: Ints) -> Ints:
+        return spans(self.nodes[nodes, FIRST_CHILD], self.nodes[nodes, WIDTH])
 
-
-@kernel
-def _recall(tree: Tree, node: int, player: int, vectors: Singles, start: int) -> None:
-    """Fill the slots from `start` on, as `Observer.hear` would have on the way to `node`."""
-    layout = tree.layout
-    for _ in range(tree.pending[node]):
-        node = tree.parent[node]
-    at, above = start, node
-    while above:
-        above = tree.parent[above]
-        if layout.public or tree.mover[above] == player:
-            at += layout.slot
-    while at > start:
-        above = tree.parent[node]
-        if layout.public or tree.mover[above] == player:
-            at -= layout.slot
-            vectors[at] = (tree.action[node] + 1) * layout.move_unit
-            if layout.slot > 1:
-                _copy_tensor(tree, tree.tensor_row[above], vectors, at + 1)
-        node = above
+    def observations(self, nodes: Ints, player: Ints | int) -> Observation:
+        """What `player` sees at each of `nodes`, where it moves or the episode is over."""
+        rows, vectors = self.nodes.take(nodes, 0), np.zeros((len(nodes), self.size), np.float32)
+        present, past = self.tensors.shape[1], self.pasts.shape[1]
+        vectors[:, :present] = self.tensors.take(rows[:, TENSOR] + player, 0)
+        vectors[:, present:][:, :past] = self.pasts.take(rows[:, PAST] + player * self.own_pasts, 0)
+        return {"observation": vectors, "action_mask": self.masks.take(rows[:, LEGAL], 0)}
 
 
-@kernel
-def observe(
-    tree: Tree, count: int, nodes: Ints, players: Ints, vectors: Singles, masks: Ints
-) -> None:
-    """What each of `players` sees at its node, where it moves or the episode is over."""
-    layout = tree.layout
-    for entry in range(count * layout.size):
-        vectors[entry] = 0
-    for entry in range(count * layout.actions):
-        masks[entry] = 0
-    for each in range(count):
-        node, player, start = nodes[each], players[each], each * layout.size
-        row = tree.tensor_row[node]
-        if tree.mover[node] == TERMINAL:
-            row = tree.last_tensor_rows[row * tree.players + player]
-        _copy_tensor(tree, row, vectors, start)
-        if layout.slot:
-            _recall(tree, node, player, vectors, start + layout.present)
-        first = tree.first_child[node]
-        for child in range(first, first + tree.width[node]):
-            masks[each * layout.actions + tree.action[child]] = 1
+def thresholds(probabilities: Floats, widths: Ints) -> Floats:
+    """The running sums of distributions that lie end to end. Each ends in exactly 1.
+
+    A uniform number picks the first that is above it, so never an outcome of probability 0.
+    """
+    sums = np.cumsum(np.maximum(probabilities, 0))
+    ends = sums[np.cumsum(widths) - 1]
+    starts = np.append(0, ends)[:-1]
+    return (sums - np.repeat(starts, widths)) / np.repeat(ends - starts, widths)

@@ -5,7 +5,7 @@ import itertools
 import struct
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Hashable, MutableMapping
+from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lrl_agents._support.arrays import Ints
 from lrl_agents._support.machine import memory_at_hand
 from lrl_agents._support.progress import progress_bar
 from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.observations import Observer, outran_recall
-from lrl_agents.episodes.tree import Tree
+from lrl_agents.episodes.observations import Observer, Pasts
+from lrl_agents.episodes.tree import COLUMNS, WIDTH, Singles, Tree, thresholds
 from lrl_agents.errors import InputError, flag, whole_number
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.cache import entry_path, read_tables, write_tables
@@ -28,15 +27,35 @@ from lrl_agents.interop.openspiel.moves import (
     NO_ACTION,
     SIMULTANEOUS,
     TERMINAL,
+    choices,
     possible_outcomes,
 )
 from lrl_agents.interop.openspiel.size import check_size, node_limit, tree_too_large
 from lrl_agents.interop.openspiel.strings import title
 
-_NODES_PER_REPORT = 2**12
+_NODES_PER_REPORT = 2**10
+_BYTES_PER_ENTRY = 16  # Four, in the walk and in the table, and as much again to spare.
 _LARGE = 50_000
 """The nodes from which a walk shows its progress and is kept on disk."""
 _trees: MutableMapping[FiniteGame, dict[bool, Tree]] = WeakKeyDictionary()
+
+
+class _Rows(dict[tuple[bytes, ...], int]):
+    """A table that gives the place of some rows, and adds them side by side if they are new."""
+
+    def __init__(self) -> None:
+        self.rows: list[bytes] = []
+
+    def __missing__(self, rows: tuple[bytes, ...]) -> int:
+        self[rows] = first = len(self.rows)
+        self.rows += rows
+        return first
+
+    def table(self) -> Singles:
+        """Short rows end in zeros."""
+        width = max(map(len, self.rows))
+        padded = np.array(self.rows, f"S{max(width, 1)}").view(np.uint8).reshape(len(self.rows), -1)
+        return np.ascontiguousarray(padded[:, :width]).view(np.float32)
 
 
 def _numbering() -> dict[Any, int]:
@@ -47,119 +66,121 @@ def _numbering() -> dict[Any, int]:
 class _Walk:
     def __init__(self, source: GameSource, observer: Observer) -> None:
         self._game, self._view = source.openspiel, source.compiled.openspiel
-        self._players = range(self._game.num_players())
-        self._observer = observer
-        self._pack = struct.Struct(f"{self._observer.present_size}f").pack
-        self._tensors, self._last_tensors, self._returns = _numbering(), _numbering(), _numbering()
-        self._actions, self._chance = array("i", [NO_ACTION]), array("d")
-        self._records = array("i")
-        """For each node as it is met: its number, then `Tree`'s fields from `mover` on."""
+        self._players, self._observer = range(self._game.num_players()), observer
+        self._pack = struct.Struct(f"{observer.present_size}f").pack
+        self._tensors, self._pasts = _Rows(), _Rows()
+        self._legal, self._returns = _numbering(), _numbering()
+        self._no_moves = self._legal[()]
+        self._chance: list[float] = []
+        self._distributions: dict[tuple[float, ...], int] = {}
+        self._actions = array("i", [NO_ACTION])
+        self._numbers, self._records = array("i"), array("i")
+        """The nodes in the order met, and their columns."""
 
-    def _tensor_row(self, state: Any, player: int) -> int:
-        return self._tensors[self._pack(*self._observer.present(state, player))]
+    def _tensor(self, state: Any, player: int) -> bytes:
+        return self._pack(*self._observer.present(state, player))
 
-    def _decision(self, state: Any, player: int) -> tuple[int, int]:
-        infoset = self._view.locate(state, player)
-        return self._view.infosets[player].span(infoset).start, self._tensor_row(state, player)
+    def _decision(self, state: Any, player: int, pasts: Pasts, legal: list[int]) -> tuple[int, ...]:
+        """The columns from `CHOICE` to `LEGAL`."""
+        own = player if len(pasts) > 1 else 0
+        return (
+            self._view.infosets[player].span(self._view.locate(state, player)).start,
+            self._tensors[self._tensor(state, player),] - player,
+            self._pasts[pasts[own],] - own,
+            self._legal[tuple(legal)],
+        )
 
-    def _expand(self, node: int, state: Any) -> list[Any]:
-        """Record `state`, and return its moves. The newest nodes are where they lead."""
-        mover, returns = state.current_player(), self._returns[tuple(state.returns())]
-        record, first = self._records.extend, len(self._actions)
+    def _outcomes(self, state: Any) -> tuple[list[int], int]:
+        actions, probabilities = zip(*possible_outcomes(state), strict=True)
+        if probabilities not in self._distributions:
+            self._distributions[probabilities] = len(self._chance)
+            self._chance += probabilities
+        return list(actions), self._distributions[probabilities]
+
+    def _add(self, node: int, mover: int, actions: list[int], *columns: int) -> None:
+        self._numbers.append(node)
+        self._records.extend((mover, len(self._actions), len(actions), *columns))
+        self._actions.fromlist(actions)
+
+    def _expand(self, node: int, state: Any, mover: int, pasts: Pasts) -> Iterable[Sequence[int]]:
+        """Add `state`, and return its moves. The newest nodes are where they lead."""
+        returns, chance = self._returns[tuple(state.returns())], len(self._players)
         if mover == TERMINAL or state.is_terminal():
-            row = self._last_tensors[tuple([self._tensor_row(state, i) for i in self._players])]
-            record((node, TERMINAL, first, 0, 0, 0, row, returns))
-            return []
-        if mover == SIMULTANEOUS:
-            return self._expand_in_turn(node, state, returns)
+            tensors = self._tensors[tuple([self._tensor(state, each) for each in self._players])]
+            self._add(node, chance + 1, [], 0, tensors, self._pasts[pasts], self._no_moves, returns)
+            return ()
         if mover == CHANCE:
-            outcomes, choice, row = possible_outcomes(state), len(self._chance), 0
-            moves = [action for action, _ in outcomes]
-            self._chance.extend([probability for _, probability in outcomes])
-        else:
-            moves, (choice, row) = state.legal_actions(), self._decision(state, mover)
-        record((node, mover, first, len(moves), choice, 0, row, returns))
-        self._actions.fromlist(moves)
-        return moves
-
-    def _expand_in_turn(self, node: int, state: Any, returns: int) -> list[Any]:
-        options = [state.legal_actions(player) for player in self._players]
-        level = range(node, node + 1)
-        for pending, player in enumerate(each for each in self._players if options[each]):
-            legal, (choice, row) = options[player], self._decision(state, player)
-            start = len(self._actions)
-            for each in level:
-                first = len(self._actions)
-                self._records.extend(
-                    (each, player, first, len(legal), choice, pending, row, returns)
-                )
-                self._actions.fromlist(legal)
-            level = range(start, len(self._actions))
-        return list(itertools.product(*(legal or [NO_ACTION] for legal in options)))
+            actions, choice = self._outcomes(state)
+            self._add(node, chance, actions, choice, 0, 0, self._no_moves, returns)
+            return zip(actions)
+        if mover != SIMULTANEOUS:
+            legal = state.legal_actions()
+            self._add(node, mover, legal, *self._decision(state, mover, pasts, legal), returns)
+            return zip(legal)
+        options, level = choices(state), range(node, node + 1)
+        for player, legal in enumerate(options):
+            if legal != [NO_ACTION]:
+                first, columns = len(self._actions), self._decision(state, player, pasts, legal)
+                for each in level:
+                    self._add(each, player, legal, *columns, returns)
+                level = range(first, len(self._actions))
+        return itertools.product(*options)
 
     def run(self, max_nodes: int, show: Callable[[int], object]) -> Tree:
-        most_tensors = memory_at_hand() // (16 * max(1, self._observer.present_size))
+        room = memory_at_hand() // _BYTES_PER_ENTRY
         # The stack holds moves not yet made, so only the states along one path are alive.
-        stack: list[tuple[int, Any, Any]] = []
-        node, state = 0, self._game.new_initial_state()
-        for visited in itertools.count(1):
-            if moves := self._expand(node, state):
-                numbers = itertools.count(len(self._actions) - len(moves))
-                stack.extend(zip(numbers, itertools.repeat(state), moves))
-            if visited > max_nodes:
-                raise tree_too_large(self._game, max_nodes, visited)
+        stack: list[tuple[int, tuple[Any, int, Pasts], Sequence[int]]] = []
+        node, state, pasts = 0, self._game.new_initial_state(), self._observer.no_pasts
+        for visited in range(1, max_nodes + 1):
+            mover = state.current_player()
+            if moves := list(self._expand(node, state, mover, pasts)):
+                children = itertools.count(len(self._actions) - len(moves))
+                stack.extend(zip(children, itertools.repeat((state, mover, pasts)), moves))
             if not stack:
-                break
+                return self._tree()
             if visited % _NODES_PER_REPORT == 0:
                 show(visited)
-                if len(self._tensors) > most_tensors:
-                    raise InputError(
-                        f"The observations of {title(self._game)} do not fit in memory. "
-                        "Choose a smaller game."
-                    )
-            node, state, move = stack.pop()
-            if type(move) is tuple:
-                state = state.clone()
-                state.apply_actions(move)
+                self._require_room(room, pasts)
+            node, (state, mover, pasts), move = stack.pop()
+            pasts = self._observer.pasts_after(pasts, state, mover, move)
+            if mover == SIMULTANEOUS:
+                (state := state.clone()).apply_actions(move)
             else:
-                state = state.child(move)
-        return self._tree()
+                state = state.child(move[0])
+        raise tree_too_large(self._game, max_nodes, max_nodes + 1)
+
+    def _require_room(self, room: int, pasts: Pasts) -> None:
+        entries = (
+            len(self._tensors.rows) * self._observer.present_size
+            + len(self._pasts.rows) * max(map(len, pasts)) // 4
+            + len(self._legal) * self._game.num_distinct_actions()
+        )
+        if entries > room:
+            raise InputError(
+                f"The observations of {title(self._game)} do not fit in memory. "
+                "Choose a smaller game."
+            )
 
     def _tree(self) -> Tree:
-        records = np.asarray(self._records).reshape(len(self._actions), -1)
-        order = np.argsort(records[:, 0])
-        columns = [column[order] for column in records.T[1:]]
-        first_child, width = columns[1:3]
-        parents = np.argsort(first_child).astype(np.int32)
-        layout = self._observer.layout
-        tensors = np.frombuffer(b"".join(self._tensors), np.float32)
-        tree = Tree._make(
-            (
-                np.append(np.int32(0), np.repeat(parents, width[parents])),
-                np.array(self._actions),
-                *columns,
-                np.array(self._chance),
-                tensors.reshape(len(self._tensors), layout.present),
-                np.array(list(self._last_tensors), np.int32),
-                np.array(list(self._returns), np.float64),
-                len(self._players),
-                layout,
-            )
+        nodes = np.empty((len(self._actions), COLUMNS), np.int32)
+        nodes[self._numbers] = np.asarray(self._records).reshape(nodes.shape)
+        places = np.full((len(self._legal), self._game.num_distinct_actions()), -1, np.int32)
+        for row, legal in enumerate(self._legal):
+            places[row, list(legal)] = range(len(legal))
+        widths = np.array([len(each) for each in self._distributions], np.int64)
+        return Tree(
+            nodes,
+            np.append(np.int32(0), np.repeat(self._numbers, nodes[self._numbers, WIDTH])),
+            np.array(self._actions),
+            thresholds(np.array(self._chance), widths),
+            self._tensors.table(),
+            self._pasts.table(),
+            (places >= 0).astype(np.int8),
+            places,
+            np.array(list(self._returns), np.float64),
+            self._observer.size,
+            len(self._observer.no_pasts) > 1,
         )
-        if layout.slot and _most_recalled(tree) * layout.slot > layout.size - layout.present:
-            raise outran_recall(self._game)
-        return tree
-
-
-def _most_recalled(tree: Tree) -> int:
-    """The most moves that any observation has to recall."""
-    nodes: Ints = np.flatnonzero(tree.mover == TERMINAL)
-    counts, most = np.zeros((1 if tree.layout.public else tree.players, len(nodes)), np.int32), 0
-    while len(nodes):
-        nodes = tree.parent[nodes]
-        counts += tree.layout.public or tree.mover[nodes] == np.arange(tree.players)[:, None]
-        most, nodes, counts = max(most, counts.max()), nodes[nodes > 0], counts[:, nodes > 0]
-    return most
 
 
 @cache
@@ -170,18 +191,15 @@ def _own_code() -> str:
 
 def _read_or_walk(source: GameSource, recall: bool, limit: int, nodes: float) -> Tree:
     game, is_large = source.openspiel, nodes > _LARGE
-    with quietly():
-        observer = Observer(source, recall)
     path = entry_path(game, source.compiled.fingerprint, recall, _own_code()) if is_large else None
     if path and (tables := read_tables(path)):
-        return Tree(**tables, players=game.num_players(), layout=observer.layout)
+        return Tree(**{name: each if each.ndim else each.item() for name, each in tables.items()})
+    with quietly():
+        observer = Observer(source, recall)
     with progress_bar("Reading the observations", round(nodes), is_large) as show:
         tree = _Walk(source, observer).run(limit, show)
     if path:
-        tables = {
-            name: each for name, each in tree._asdict().items() if isinstance(each, np.ndarray)
-        }
-        write_tables(path, f"{title(game)}, for environments", tables)
+        write_tables(path, f"{title(game)}, for environments", tree._asdict())
     return tree
 
 

@@ -1,0 +1,51 @@
+"""The range of a game's tensors, which OpenSpiel does not declare."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from lrl_agents.interop.openspiel.moves import child, choices, samples_chance
+from lrl_agents.interop.openspiel.names import identity, runs_python
+from lrl_agents.interop.openspiel.size import estimate_nodes
+
+UNIT_GAMES = """
+    amazons bargaining battleship blotto breakthrough catch checkers chess cliff_walking clobber
+    connect_four coop_box_pushing dark_hex dark_hex_ir deep_sea dots_and_boxes euchre
+    first_sealed_auction go gomoku goofspiel hanabi havannah hearts hex kuhn_poker laser_tag
+    leduc_poker lewis_signaling liars_dice markov_soccer mnk negotiation nim oh_hell oshi_zumo
+    othello pentago phantom_ttt pig sheriff tic_tac_toe tiny_bridge_2p tiny_bridge_4p tiny_hanabi
+    trade_comm y
+""".split()  # noqa: SIM905
+"""Under any parameters, the tensor that an environment shows of these lies between 0 and 1."""
+_OUR_ONE_HOT_GAMES = re.compile(r"(gambit|poker)_[0-9a-f]{16}")
+_MOST_MEASURED = 5_000
+
+
+def _measured(game: Any, tensor: Callable[[Any, int], Sequence[float]]) -> tuple[float, float]:
+    low, high, states = 0.0, 1.0, [game.new_initial_state()]
+    for _ in range(2 * _MOST_MEASURED):
+        if not (state := states.pop()).is_chance_node():
+            seen = np.array([tensor(state, player) for player in range(game.num_players())])
+            low, high = seen.min(initial=low), seen.max(initial=high)
+        if not state.is_terminal():
+            options = choices(state)
+            states += [child(state, options, each) for each in range(math.prod(map(len, options)))]
+        if not states:
+            return low, high
+    return -math.inf, math.inf
+
+
+def tensor_bounds(game: Any, tensor: Callable[[Any, int], Sequence[float]]) -> tuple[float, float]:
+    """They take in 0 and 1. Only a large game that is not known here is left unbounded."""
+    name = identity(game)[0]
+    if isinstance(game, pyspiel.NormalFormGame) or _OUR_ONE_HOT_GAMES.fullmatch(name):
+        return 0, 1
+    if name in UNIT_GAMES and not runs_python(game):
+        return 0, 1
+    if samples_chance(game) or estimate_nodes(game, 16, _MOST_MEASURED) > _MOST_MEASURED:
+        return -math.inf, math.inf
+    return _measured(game, tensor)
