@@ -1,7 +1,7 @@
 """Prints the seconds that Pgx takes for one move in one environment of a batch, as JSON.
 
-It replays recorded moves, so choosing them costs nothing. The figure is the best of a jitted step
-and a jitted scan over all the steps, under each of JAX's generators, on as many cores as it likes.
+It replays recorded moves, so choosing them costs nothing. The figures are for a jitted step and
+a jitted scan over all the steps, under the faster of two generators, on as many cores as it likes.
 """
 
 import json
@@ -16,7 +16,7 @@ from benchmarks.common import ENVIRONMENTS, RECORDED_STEPS, looped, seconds_each
 NAMES = {"kuhn_poker": "kuhn_poker", "leduc_poker": "leduc_holdem", "tic_tac_toe": "tic_tac_toe"}
 
 
-def seconds_per_move(name: str, generator: str) -> float:
+def seconds_per_move(name: str, generator: str) -> list[float]:
     env = pgx.make(NAMES[name])
     step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
     first, *keys = jax.random.split(
@@ -45,9 +45,9 @@ def seconds_per_move(name: str, generator: str) -> float:
         jax.block_until_ready(scan(start, stacked))
 
     scanned()
-    best = min(seconds_each(looped(job)) for job in (stepped, scanned))
-    return best / (RECORDED_STEPS * ENVIRONMENTS)
+    moves_made = RECORDED_STEPS * ENVIRONMENTS
+    return [seconds_each(looped(job)) / moves_made for job in (stepped, scanned)]
 
 
-generators = ("threefry2x32", "unsafe_rbg")
-print(json.dumps({"move": min(seconds_per_move(sys.argv[1], each) for each in generators)}))
+timings = [seconds_per_move(sys.argv[1], each) for each in ("threefry2x32", "unsafe_rbg")]
+print(json.dumps(dict(zip(("step", "scan"), map(min, *timings), strict=True))))

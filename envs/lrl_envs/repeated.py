@@ -20,6 +20,8 @@ from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 from lrl_envs.multi_agent import EPISODE_OVER
 
+_SLACK = 1.001  # A strategy may miss its set by a rounding error.
+
 
 class StrategySpace(spaces.Box):
     """The box around a strategy set. `sample` and `contains` keep to the set itself."""
@@ -85,8 +87,10 @@ class RepeatedGame(CopiedWhole, ParallelEnv):
         """The set to build each agent's learner on."""
         sets = self.strategy_sets.items()
         self.action_spaces = {name: StrategySpace(each) for name, each in sets}
+        bound = self.game.constants().gradient_bound
+        bound = np.inf if bound is None else bound * _SLACK
         self.observation_spaces = {
-            name: spaces.Box(-np.inf, np.inf, (each.dimension,), np.float64) for name, each in sets
+            name: spaces.Box(-bound, bound, (each.dimension,), np.float64) for name, each in sets
         }
         self._bind()
 

@@ -103,7 +103,7 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
         self._episodes = Episodes.blank(count)
         self._opponents = Opponents(source.compiled, tree, self._episodes, self._seat)
         self._opponents.replace(opponents)
-        self._live = False
+        self._all, self._live = np.ones(count, bool), False
         self._seeded_by: np.random.Generator | None = None
 
     @cached_property
@@ -166,15 +166,14 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
         self._run.observe()
         return {"observation": self._vectors.copy(), "action_mask": self._masks.copy()}
 
-    def _infos(self, among: Flags | None = None) -> Infos:
+    def _infos(self, among: Flags) -> Infos:
         """Gymnasium puts beside each entry `name` the environments that have it, as `_name`."""
         episodes, infos = self._episodes, Infos()
-        among = np.ones(self.num_envs, bool) if among is None else among
         if self._seat == ANY_SEAT:
             infos |= {"player_id": episodes.seat.copy(), "_player_id": among.copy()}
         if self._opponents.is_pool:
             infos |= {"opponent": self._opponents.members(), "_opponent": among.copy()}
-        if (offends := episodes.offends & among).any():
+        if np.count_nonzero(offends := episodes.offends & among):
             infos |= {"illegal_action": offends, "_illegal_action": offends.copy()}
         return infos
 
@@ -202,7 +201,7 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
         self, *, seed: int | Sequence[int | None] | None = None, options: Infos | None = None
     ) -> tuple[Observation, Infos]:
         """Start new episodes, everywhere or where `options["reset_mask"]` is True."""
-        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        chosen = np.asarray((options or {}).get("reset_mask", self._all))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise InputError(f"reset_mask must be an array of {self.num_envs} booleans.")
         if not (self._live or chosen.all()):
@@ -232,10 +231,10 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
             )
         episodes.action[:] = given
         self._run.judge()
-        if episodes.child.min() >= 0:
+        if not np.count_nonzero(episodes.illegal):
             return
         if not self._referee.forfeits:
-            env, tree = episodes.child.argmin(), self._tree
+            env, tree = episodes.illegal.argmax(), self._tree
             node = episodes.node[env]
             error = illegal_action(
                 episodes.seat[env], given[env], tree.history(node), tree.legal(node)
@@ -256,9 +255,9 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
             finals = self._finals(over)
             self._run.begin()
             self._play_on()
-            infos = self._infos() | finals
+            infos = self._infos(self._all) | finals
         else:
-            infos = self._infos()
+            infos = self._infos(self._all)
         self._live = True
         return self._observations(), rewards, over, np.zeros(self.num_envs, bool), infos
 

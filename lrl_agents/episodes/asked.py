@@ -11,7 +11,7 @@ from lrl_agents.adapters.episode_player import EpisodePlayer
 from lrl_agents.episodes.lockstep import Episodes
 from lrl_agents.episodes.networks import answer_of, legal_probabilities
 from lrl_agents.episodes.referee import illegal_action
-from lrl_agents.episodes.tree import CHOICE, LEGAL, RETURNS, WIDTH, Tree, thresholds
+from lrl_agents.episodes.tree import CHOICE, RETURNS, TURN, WIDTH, Tree, thresholds
 from lrl_agents.errors import InputError
 
 
@@ -39,7 +39,7 @@ class Asked(ABC):
     def _places(self, nodes: Ints, actions: Ints) -> Ints:
         tree = self._tree
         known = actions.astype(np.int64).clip(0, tree.masks.shape[1] - 1)
-        places = tree.places[tree.nodes[nodes, LEGAL], known]
+        places = tree.places[tree.nodes[nodes, TURN], known]
         # A forfeit by an opponent would pass for the open seat's own result.
         if (illegal := (places < 0) | (known != actions)).any():
             node, action = nodes[illegal][0], actions[illegal][0]

@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrl_agents._runtime import kernel
+from lrl_agents._runtime.lanes import lanes_of, prefetch, read, write
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.episodes.tree import (
+    CERTAIN,
     CHOICE,
     COLUMNS,
+    EARLY,
     FIRST_CHILD,
-    LEGAL,
-    MOVER,
-    PAST,
+    LATE,
     RETURNS,
     TENSOR,
+    TURN,
     WIDTH,
     Singles,
     Tree,
@@ -42,12 +44,13 @@ class Sizes(NamedTuple):
     players: int
     actions: int
     tensor: int
-    past: int
+    early: int
+    late: int
     widest: int
 
     @classmethod
     def of(cls, tree: Tree, envs: int) -> "Sizes":
-        tables = tree.returns, tree.masks, tree.tensors, tree.pasts
+        tables = tree.returns, tree.masks, tree.tensors, tree.early, tree.late
         return cls._make([envs, *(each.shape[1] for each in tables), tree.nodes[:, WIDTH].max()])
 
 
@@ -58,16 +61,19 @@ class Episodes(NamedTuple):
     seat: Ints
     lineup: Ints
     child: Ints
-    """Where its action leads, or -1 if that is illegal."""
+    """Where its action leads, unless that is `illegal`."""
     queue: Ints
     """Room for a list of environments."""
     action: Ints
     stream: Ints
     """The state of its own random generator."""
+    luck: Ints
+    """A draw for the opponent that it is waiting for."""
     paid: Floats
     reward: Floats
-    luck: Floats
-    """A uniform number for the opponent that it is waiting for."""
+    stays: Flags
+    """Whether an entry of `queue` stays in it."""
+    illegal: Flags
     waiting: Flags
     """Whether an `ASKED` opponent is to move."""
     fresh: Flags
@@ -77,7 +83,7 @@ class Episodes(NamedTuple):
 
     @classmethod
     def blank(cls, envs: int) -> "Episodes":
-        kinds = [np.int64] * 7 + [np.float64] * 3 + [np.bool_] * 4
+        kinds = [np.int64] * 8 + [np.float64] * 2 + [np.bool_] * 6
         return cls._make(np.zeros(envs, kind) for kind in kinds)
 
     def for_kernels(self) -> "Episodes":
@@ -89,31 +95,43 @@ class Lineups(NamedTuple):
     """The ways to fill the seats, one of which is drawn for each episode."""
 
     size: int
-    shares: Floats
+    shares: Ints
     """As thresholds."""
     start: Ints
-    """For each line-up and each value of `MOVER`, where its `thresholds` start."""
-    thresholds: Floats
+    """For each line-up and each value in `Tree.movers`, where its `thresholds` start."""
+    thresholds: Ints
 
 
 @kernel
-def _uniform(streams: Ints, env: int) -> float:
+def _luck(streams: Ints, env: int) -> int:
+    """A uniform whole number below `CERTAIN`."""
     streams[env] += _GAMMA
     bits = streams[env]
     bits = (bits ^ (bits >> 30 & 2**34 - 1)) * _FIRST_MIX
     bits = (bits ^ (bits >> 27 & 2**37 - 1)) * _SECOND_MIX
-    return ((bits ^ (bits >> 31 & 2**33 - 1)) >> 11 & 2**53 - 1) * 2.0**-53
+    return (bits ^ (bits >> 31 & 2**33 - 1)) & CERTAIN - 1
 
 
 @kernel
-def _pick(luck: float, thresholds: Floats, start: int, width: int, widest: int) -> int:
+def _if_negative(test: int, value: int) -> int:
+    """`value`, or else 0. The compiler would turn a comparison into a branch."""
+    return value & test >> 63
+
+
+@kernel
+def _pick(luck: int, thresholds: Ints, start: int, width: int, widest: int) -> int:
     """The first threshold above `luck`, by a binary search whose length only `widest` sets."""
     chosen = 0
     while widest > 1:
         half = widest >> 1
-        chosen += half * (thresholds[start + min(chosen + half, width) - 1] <= luck)
+        chosen += _if_negative(thresholds[start + min(chosen + half, width) - 1] - luck - 1, half)
         widest -= half
     return chosen
+
+
+@kernel
+def _fetch(array: NDArray[Any], entry: int) -> None:
+    prefetch(array, entry // lanes_of(array))
 
 
 @kernel
@@ -122,19 +140,20 @@ def judge(sizes: Sizes, episodes: Episodes, tree: Tree) -> None:
     for env in range(sizes.envs):
         node, action = episodes.node[env], episodes.action[env]
         row, known = node * COLUMNS, min(max(action, 0), sizes.actions - 1)
-        place = tree.places[tree.nodes[row + LEGAL] * sizes.actions + known]
-        legal = (place >= 0) & (known == action)
-        child = legal * (tree.nodes[row + FIRST_CHILD] + place + 1) - 1
+        place = tree.places[tree.nodes[row + TURN] * sizes.actions + known]
         moves = (tree.nodes[row + WIDTH] > 0) & (episodes.over[env] == 0)
-        episodes.child[env] = node + moves * (child - node)
+        episodes.illegal[env] = moves & ((place < 0) | (known != action))
+        child = tree.nodes[row + FIRST_CHILD] + place
+        episodes.child[env] = node + _if_negative(~place & (episodes.over[env] - 1), child - node)
+        _fetch(tree.nodes, child * COLUMNS)
 
 
 @kernel
 def move(sizes: Sizes, episodes: Episodes) -> None:
-    """A child's number is above its parent's, so an offender stays where it is."""
     for env in range(sizes.envs):
-        episodes.offends[env] = episodes.child[env] < 0
-        episodes.node[env] = max(episodes.node[env], episodes.child[env])
+        episodes.offends[env] = episodes.illegal[env]
+        if not episodes.illegal[env]:
+            episodes.node[env] = episodes.child[env]
 
 
 @kernel
@@ -149,8 +168,8 @@ def begin(sizes: Sizes, episodes: Episodes, seat: int, lineups: Lineups) -> None
         episodes.over[env] = episodes.offends[env] = False
         episodes.node[env], episodes.paid[env], episodes.seat[env] = 0, 0.0, seat
         if seat == ANY_SEAT:
-            episodes.seat[env] = int(_uniform(episodes.stream, env) * sizes.players)
-        luck = _uniform(episodes.stream, env)
+            episodes.seat[env] = _luck(episodes.stream, env) % sizes.players
+        luck = _luck(episodes.stream, env)
         episodes.lineup[env] = _pick(luck, lineups.shares, 0, lineups.size, lineups.size)
 
 
@@ -162,27 +181,36 @@ def _start(sizes: Sizes, lineups: Lineups, lineup: int, mover: int) -> int:
 @kernel
 def play_on(sizes: Sizes, episodes: Episodes, tree: Tree, lineups: Lineups) -> None:
     """Move for chance and the fixed opponents, until someone else must or the episode ends."""
-    queue, queued = episodes.queue, sizes.envs
+    queue, stays, queued = episodes.queue, episodes.stays, sizes.envs
     for env in range(queued):
         queue[env], episodes.waiting[env] = env, False
     while queued:
+        for place in range(queued):
+            env = queue[place]
+            row = episodes.node[env] * COLUMNS
+            mover = tree.movers[tree.nodes[row + TURN]]
+            start = _start(sizes, lineups, episodes.lineup[env], mover)
+            _fetch(lineups.thresholds, start + tree.nodes[row + CHOICE])
+            stays[place] = (
+                (start != NO_ONE) & (mover != episodes.seat[env]) & (episodes.waiting[env] == 0)
+            )
         kept = 0
         for place in range(queued):
-            queue[kept] = env = queue[place]
-            mover = tree.nodes[episodes.node[env] * COLUMNS + MOVER]
-            goes_on = _start(sizes, lineups, episodes.lineup[env], mover) != NO_ONE
-            kept += goes_on & (mover != episodes.seat[env]) & (episodes.waiting[env] == 0)
+            queue[kept] = queue[place]
+            kept += stays[place]
         queued = kept
         for place in range(queued):
             env = queue[place]
-            row, luck = episodes.node[env] * COLUMNS, _uniform(episodes.stream, env)
-            start = _start(sizes, lineups, episodes.lineup[env], tree.nodes[row + MOVER])
+            row, luck = episodes.node[env] * COLUMNS, _luck(episodes.stream, env)
+            mover = tree.movers[tree.nodes[row + TURN]]
+            start = _start(sizes, lineups, episodes.lineup[env], mover)
             if start == ASKED:
                 episodes.waiting[env], episodes.luck[env] = True, luck
             else:
                 start, width = start + tree.nodes[row + CHOICE], tree.nodes[row + WIDTH]
                 chosen = _pick(luck, lineups.thresholds, start, width, sizes.widest)
                 episodes.node[env] = tree.nodes[row + FIRST_CHILD] + chosen
+                _fetch(tree.nodes, episodes.node[env] * COLUMNS)
 
 
 @kernel
@@ -197,20 +225,21 @@ def settle(sizes: Sizes, episodes: Episodes, tree: Tree, forfeit: float) -> None
 
 
 @kernel
-def _copy_row(table: NDArray[Any], row: int, width: int, out: NDArray[Any], start: int) -> None:
-    for entry in range(width):
-        out[start + entry] = table[row * width + entry]
+def _copy_row(table: Singles, row: int, width: int, out: Singles, start: int) -> None:
+    for done in range(0, width, lanes_of(out)):
+        write(out, start + done, width - done, read(table, row * width + done, width - done))
 
 
 @kernel
 def observe(sizes: Sizes, episodes: Episodes, tree: Tree, vectors: Singles, masks: Ints) -> None:
     """`Tree.observations` for the open seats. Slots that no episode fills are left alone."""
     for env in range(sizes.envs):
-        tensor = tree.nodes[episodes.node[env] * COLUMNS + TENSOR] + episodes.seat[env]
-        _copy_row(tree.tensors, tensor, sizes.tensor, vectors, env * tree.size)
+        row, seat, start = episodes.node[env] * COLUMNS, episodes.seat[env], env * tree.size
+        _copy_row(tree.tensors, tree.nodes[row + TENSOR] + seat, sizes.tensor, vectors, start)
+        own, start = seat * tree.own_pasts, start + sizes.tensor
+        _copy_row(tree.early, tree.nodes[row + EARLY] + own, sizes.early, vectors, start)
+        _copy_row(tree.late, tree.nodes[row + LATE] + own, sizes.late, vectors, start + sizes.early)
     for env in range(sizes.envs):
-        past = tree.nodes[episodes.node[env] * COLUMNS + PAST] + episodes.seat[env] * tree.own_pasts
-        _copy_row(tree.pasts, past, sizes.past, vectors, env * tree.size + sizes.tensor)
-    for env in range(sizes.envs):
-        legal = tree.nodes[episodes.node[env] * COLUMNS + LEGAL] * (episodes.offends[env] == 0)
-        _copy_row(tree.masks, legal, sizes.actions, masks, env * sizes.actions)
+        legal = tree.nodes[episodes.node[env] * COLUMNS + TURN] * (episodes.offends[env] == 0)
+        for action in range(sizes.actions):
+            masks[env * sizes.actions + action] = tree.masks[legal * sizes.actions + action]

@@ -9,7 +9,7 @@ from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.tree import CHOICE, MOVER, PAST, TENSOR, WIDTH, Tree
+from lrl_agents.episodes.tree import CHOICE, EARLY, LATE, TENSOR, WIDTH, Tree
 from lrl_agents.episodes.tree_walk import tree_of
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.loading import GameLike
@@ -61,7 +61,7 @@ def legal_probabilities(answer: Any, tree: Tree, nodes: Ints) -> Floats:
         if faulty.any():
             node = nodes[row := faulty.argmax()]
             raise InputError(
-                f"The function's answer {fault} For player {tree.nodes[node, MOVER]} after "
+                f"The function's answer {fault} For player {tree.mover(node)} after "
                 f"{tree.history(node)}, with the legal actions {tree.legal(node)}, it is "
                 f"{np.array2string(answer[row], precision=4, threshold=20)}."
             )
@@ -98,7 +98,7 @@ def _behavior(function: Network, tree: Tree, player: int, behavior: Floats, size
                 return int(np.repeat(asked, tree.nodes[asked, WIDTH])[differs.argmax()])
         return None
 
-    nodes = np.flatnonzero(tree.nodes[:, MOVER] == player)
+    nodes = np.flatnonzero(tree.mover(slice(None)) == player)
     _, firsts, infosets = np.unique(
         tree.nodes[nodes, CHOICE], return_index=True, return_inverse=True
     )
@@ -119,7 +119,7 @@ def _behavior(function: Network, tree: Tree, player: int, behavior: Floats, size
         )
 
     # Equal observations share their rows of the tables.
-    sample_of, seen = samples[infosets], tree.nodes[:, [TENSOR, PAST]]
+    sample_of, seen = samples[infosets], tree.nodes[:, [TENSOR, EARLY, LATE]]
     unlike = (seen[nodes] != seen[sample_of]).any(axis=1)
     if (node := dissenter(nodes[unlike], _NEGLIGIBLE)) is not None:
         raise InputError(

@@ -12,7 +12,7 @@ from lrl_agents.episodes.agent import Agent
 from lrl_agents.episodes.asked import Asked, AskedBot, AskedFunction, AskedLearner
 from lrl_agents.episodes.lockstep import ANY_SEAT, ASKED, NO_ONE, Episodes, Flags, Lineups
 from lrl_agents.episodes.seats import one_for_each
-from lrl_agents.episodes.tree import FIRST_CHILD, MOVER, Tree, thresholds
+from lrl_agents.episodes.tree import FIRST_CHILD, Tree, thresholds
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.copying import make_copyable
@@ -49,7 +49,7 @@ class _Lineup:
 
     def __init__(self, given: dict[int, Any], member: int) -> None:
         self.given, self.member = given, member
-        self.fixed: dict[int, Floats] = {}
+        self.fixed: dict[int, Ints] = {}
         """The `thresholds` of its action probabilities, in declared order."""
         self.asked: dict[int, Asked] = {}
 
@@ -81,7 +81,7 @@ class Opponents:
                     "Make the environment from agent.game."
                 )
 
-    def _opponent(self, agent: Any, player: int, seating: Seating) -> Asked | Floats:
+    def _opponent(self, agent: Any, player: int, seating: Seating) -> Asked | Ints:
         place = player, self._game.openspiel.game, self._tree, self._episodes
         if isinstance(agent, EpisodePlayer):
             self._check_learner(agent, player)
@@ -143,8 +143,8 @@ class Opponents:
             for player, table in lineup.fixed.items():
                 start[number, player], size = size, size + len(table)
                 tables.append(table)
-        shares = thresholds(shares, np.array([len(shares)]))
-        return Lineups(len(shares), shares, start, np.concatenate(tables))
+        drawn = thresholds(shares, np.array([len(shares)]))
+        return Lineups(len(shares), drawn, start, np.concatenate(tables))
 
     def seated(self) -> tuple[Any, ...] | Pool:
         """What `replace` was given, by seat, with an agent in place of each learner's spec."""
@@ -167,7 +167,7 @@ class Opponents:
         episodes, tree = self._episodes, self._tree
         if not (self._asked and len(waiting := np.flatnonzero(episodes.waiting))):
             return False
-        lineups, movers = episodes.lineup[waiting], tree.nodes[episodes.node[waiting], MOVER]
+        lineups, movers = episodes.lineup[waiting], tree.mover(episodes.node[waiting])
         for number, asked in self._asked:
             if len(envs := waiting[(lineups == number) & (movers == asked.player)]):
                 nodes = episodes.node[envs]

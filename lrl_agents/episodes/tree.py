@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lrl_agents._runtime.lanes import aligned_rows
 from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents.episodes.observations import Observation
 from lrl_agents.interop.openspiel.forms import after_turns
@@ -12,15 +13,17 @@ from lrl_agents.interop.openspiel.forms import after_turns
 Singles = NDArray[np.float32]
 
 # The columns of `Tree.nodes`. Side by side, all that a step needs of a node is one read of memory.
-MOVER = 0
-"""A player. Chance comes after the last player, and the end of an episode after chance."""
+TURN = 0
+"""Its row of `movers`, `masks` and `places`. Row 0 is the end of an episode."""
 FIRST_CHILD, WIDTH = 1, 2
 CHOICE = 3
 """Where its children's probabilities start: in the mover's declared order, or in `chance`."""
-TENSOR, PAST = 4, 5
-"""Add a player's number for its row of `tensors`, and of `pasts` unless all share one past."""
-LEGAL, RETURNS = 6, 7
+TENSOR, EARLY, LATE = 4, 5, 6
+"""Rows of an observation's three parts. Add the player's number, but not to a shared past."""
+RETURNS = 7
 COLUMNS = 8
+CERTAIN = 2**53
+"""Probability 1, as a threshold."""
 
 
 class Tree(NamedTuple):
@@ -33,14 +36,17 @@ class Tree(NamedTuple):
     parent: Ints
     action: Ints
     """The action that leads to each node."""
-    chance: Floats
+    chance: Ints
     """The `thresholds` of every distribution of chance, end to end."""
     tensors: Singles
-    pasts: Singles
-    """The slots that follow the tensor, as far as the longest episode fills them."""
+    early: Singles
+    late: Singles
+    """The slots, as far as any episode fills them. Halves repeat far more than wholes do."""
+    movers: Ints
+    """A player. Chance comes after the last player, and the end of an episode after chance."""
     masks: Ints
     places: Ints
-    """For each row of `masks`, each action's place among the legal ones, or -1."""
+    """Each action's place among the legal ones, or -1."""
     returns: Floats
     """What each player has earned so far."""
     size: int
@@ -50,8 +56,17 @@ class Tree(NamedTuple):
     def __deepcopy__(self, memo: Any) -> "Tree":
         return self  # It holds only facts about the game.
 
+    def aligned(self) -> "Tree":
+        """The same tree, with no node split between two cache lines."""
+        nodes: Any = aligned_rows(len(self.nodes) // 2 + 1, np.int32)[: self.nodes.size]
+        nodes[:] = self.nodes.ravel()
+        return self._replace(nodes=nodes.reshape(self.nodes.shape))
+
+    def mover(self, nodes: Any) -> Any:
+        return self.movers[self.nodes[nodes, TURN]]
+
     def legal(self, node: int) -> list[int]:
-        return np.flatnonzero(self.masks[self.nodes[node, LEGAL]]).tolist()
+        return np.flatnonzero(self.masks[self.nodes[node, TURN]]).tolist()
 
     def history(self, node: int) -> list[int]:
         """The actions that lead to `node`, those of a simultaneous move one after another."""
@@ -70,18 +85,24 @@ class Tree(NamedTuple):
     def observations(self, nodes: Ints, player: Ints | int) -> Observation:
         """What `player` sees at each of `nodes`, where it moves or the episode is over."""
         rows, vectors = self.nodes.take(nodes, 0), np.zeros((len(nodes), self.size), np.float32)
-        present, past = self.tensors.shape[1], self.pasts.shape[1]
-        vectors[:, :present] = self.tensors.take(rows[:, TENSOR] + player, 0)
-        vectors[:, present:][:, :past] = self.pasts.take(rows[:, PAST] + player * self.own_pasts, 0)
-        return {"observation": vectors, "action_mask": self.masks.take(rows[:, LEGAL], 0)}
+        own, start = player * self.own_pasts, 0
+        for table, row in (
+            (self.tensors, rows[:, TENSOR] + player),
+            (self.early, rows[:, EARLY] + own),
+            (self.late, rows[:, LATE] + own),
+        ):
+            vectors[:, start : start + table.shape[1]] = table.take(row, 0)
+            start += table.shape[1]
+        return {"observation": vectors, "action_mask": self.masks.take(rows[:, TURN], 0)}
 
 
-def thresholds(probabilities: Floats, widths: Ints) -> Floats:
-    """The running sums of distributions that lie end to end. Each ends in exactly 1.
+def thresholds(probabilities: Floats, widths: Ints) -> Ints:
+    """The running sums of distributions that lie end to end. Each ends in `CERTAIN`.
 
     A uniform number picks the first that is above it, so never an outcome of probability 0.
     """
     sums = np.cumsum(np.maximum(probabilities, 0))
     ends = sums[np.cumsum(widths) - 1]
     starts = np.append(0, ends)[:-1]
-    return (sums - np.repeat(starts, widths)) / np.repeat(ends - starts, widths)
+    shares = (sums - np.repeat(starts, widths)) / np.repeat(ends - starts, widths)
+    return (shares * CERTAIN).astype(np.int64)

@@ -68,9 +68,10 @@ class _Walk:
         self._game, self._view = source.openspiel, source.compiled.openspiel
         self._players, self._observer = range(self._game.num_players()), observer
         self._pack = struct.Struct(f"{observer.present_size}f").pack
-        self._tensors, self._pasts = _Rows(), _Rows()
-        self._legal, self._returns = _numbering(), _numbering()
-        self._no_moves = self._legal[()]
+        self._tensors, self._early, self._late = _Rows(), _Rows(), _Rows()
+        self._half = 4 * ((observer.size - observer.present_size) // 2)
+        self._turns, self._returns = _numbering(), _numbering()
+        self._end, self._by_chance = (self._turns[len(self._players) + each, ()] for each in (1, 0))
         self._chance: list[float] = []
         self._distributions: dict[tuple[float, ...], int] = {}
         self._actions = array("i", [NO_ACTION])
@@ -80,15 +81,16 @@ class _Walk:
     def _tensor(self, state: Any, player: int) -> bytes:
         return self._pack(*self._observer.present(state, player))
 
-    def _decision(self, state: Any, player: int, pasts: Pasts, legal: list[int]) -> tuple[int, ...]:
-        """The columns from `CHOICE` to `LEGAL`."""
+    def _halves(self, pasts: Pasts) -> tuple[int, int]:
+        early = self._early[tuple([past[: self._half] for past in pasts])]
+        return early, self._late[tuple([past[self._half :] for past in pasts])]
+
+    def _decision(self, state: Any, player: int, pasts: Pasts) -> tuple[int, ...]:
+        """The columns from `CHOICE` to `LATE`."""
         own = player if len(pasts) > 1 else 0
-        return (
-            self._view.infosets[player].span(self._view.locate(state, player)).start,
-            self._tensors[self._tensor(state, player),] - player,
-            self._pasts[pasts[own],] - own,
-            self._legal[tuple(legal)],
-        )
+        early, late = self._halves(pasts[own : own + 1])
+        choice = self._view.infosets[player].span(self._view.locate(state, player)).start
+        return choice, self._tensors[self._tensor(state, player),] - player, early - own, late - own
 
     def _outcomes(self, state: Any) -> tuple[list[int], int]:
         actions, probabilities = zip(*possible_outcomes(state), strict=True)
@@ -97,32 +99,32 @@ class _Walk:
             self._chance += probabilities
         return list(actions), self._distributions[probabilities]
 
-    def _add(self, node: int, mover: int, actions: list[int], *columns: int) -> None:
+    def _add(self, node: int, turn: int, actions: list[int], *columns: int) -> None:
         self._numbers.append(node)
-        self._records.extend((mover, len(self._actions), len(actions), *columns))
+        self._records.extend((turn, len(self._actions), len(actions), *columns))
         self._actions.fromlist(actions)
 
     def _expand(self, node: int, state: Any, mover: int, pasts: Pasts) -> Iterable[Sequence[int]]:
         """Add `state`, and return its moves. The newest nodes are where they lead."""
-        returns, chance = self._returns[tuple(state.returns())], len(self._players)
+        returns = self._returns[tuple(state.returns())]
         if mover == TERMINAL or state.is_terminal():
             tensors = self._tensors[tuple([self._tensor(state, each) for each in self._players])]
-            self._add(node, chance + 1, [], 0, tensors, self._pasts[pasts], self._no_moves, returns)
+            self._add(node, self._end, [], 0, tensors, *self._halves(pasts), returns)
             return ()
         if mover == CHANCE:
             actions, choice = self._outcomes(state)
-            self._add(node, chance, actions, choice, 0, 0, self._no_moves, returns)
+            self._add(node, self._by_chance, actions, choice, 0, 0, 0, returns)
             return zip(actions)
         if mover != SIMULTANEOUS:
-            legal = state.legal_actions()
-            self._add(node, mover, legal, *self._decision(state, mover, pasts, legal), returns)
+            turn = self._turns[mover, tuple(legal := state.legal_actions())]
+            self._add(node, turn, legal, *self._decision(state, mover, pasts), returns)
             return zip(legal)
         options, level = choices(state), range(node, node + 1)
         for player, legal in enumerate(options):
             if legal != [NO_ACTION]:
-                first, columns = len(self._actions), self._decision(state, player, pasts, legal)
+                first, columns = len(self._actions), self._decision(state, player, pasts)
                 for each in level:
-                    self._add(each, player, legal, *columns, returns)
+                    self._add(each, self._turns[player, tuple(legal)], legal, *columns, returns)
                 level = range(first, len(self._actions))
         return itertools.product(*options)
 
@@ -152,8 +154,8 @@ class _Walk:
     def _require_room(self, room: int, pasts: Pasts) -> None:
         entries = (
             len(self._tensors.rows) * self._observer.present_size
-            + len(self._pasts.rows) * max(map(len, pasts)) // 4
-            + len(self._legal) * self._game.num_distinct_actions()
+            + (len(self._early.rows) + len(self._late.rows)) * max(map(len, pasts)) // 4
+            + len(self._turns) * self._game.num_distinct_actions()
         )
         if entries > room:
             raise InputError(
@@ -164,8 +166,8 @@ class _Walk:
     def _tree(self) -> Tree:
         nodes = np.empty((len(self._actions), COLUMNS), np.int32)
         nodes[self._numbers] = np.asarray(self._records).reshape(nodes.shape)
-        places = np.full((len(self._legal), self._game.num_distinct_actions()), -1, np.int32)
-        for row, legal in enumerate(self._legal):
+        places = np.full((len(self._turns), self._game.num_distinct_actions()), -1, np.int32)
+        for row, (_, legal) in enumerate(self._turns):
             places[row, list(legal)] = range(len(legal))
         widths = np.array([len(each) for each in self._distributions], np.int64)
         return Tree(
@@ -174,7 +176,9 @@ class _Walk:
             np.array(self._actions),
             thresholds(np.array(self._chance), widths),
             self._tensors.table(),
-            self._pasts.table(),
+            self._early.table(),
+            self._late.table(),
+            np.array([mover for mover, _ in self._turns], np.int32),
             (places >= 0).astype(np.int8),
             places,
             np.array(list(self._returns), np.float64),
@@ -185,7 +189,10 @@ class _Walk:
 
 @cache
 def _own_code() -> str:
-    sources = sorted(path.read_bytes() for path in Path(__file__).parent.glob("*.py"))
+    sources = [
+        (Path(__file__).parent / f"{name}.py").read_bytes()
+        for name in ("observations", "tree", "tree_walk")
+    ]
     return hashlib.sha256(b"\0".join(sources)).hexdigest()
 
 
@@ -212,5 +219,5 @@ def tree_of(source: GameSource, recall: bool, max_nodes: int | None = None) -> T
             nodes = check_size(game, limit, possible_outcomes)
         known = _trees.setdefault(source.compiled, {})
         if recall not in known:
-            known[recall] = _read_or_walk(source, recall, limit, nodes)
+            known[recall] = _read_or_walk(source, recall, limit, nodes).aligned()
     return known[recall]

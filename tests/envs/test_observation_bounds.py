@@ -1,0 +1,83 @@
+import numpy as np
+import pyspiel
+import pytest
+
+import lrl_agents as lrl
+import lrl_envs
+from lrl_agents.episodes.tensor_bounds import UNIT_GAMES
+from python_games import Stakes, StakesState
+
+SMALL_POKER = (
+    "universal_poker(betting=nolimit,numRounds=1,blind=1 1,firstPlayer=1 1,stack=4 4,"
+    "numSuits=1,numRanks=3,numHoleCards=1,numBoardCards=0 0)"
+)
+
+
+def extremes(env, steps):
+    """Of the observations in random play, each of which must be in its space."""
+    rng, seen, low, high = np.random.default_rng(0), env.reset(seed=0)[0], 0, 0
+    for _ in range(steps):
+        for name, each in seen.items():
+            assert each in env.observation_space(name)
+            low, high = min(low, each["observation"].min()), max(high, each["observation"].max())
+        masks = {name: each["action_mask"] for name, each in seen.items()}
+        actions = {name: (rng.random(len(mask)) * mask).argmax() for name, mask in masks.items()}
+        seen = (env.step(actions) if env.agents else env.reset())[0]
+    return low, high
+
+
+def bounds(env):
+    box = env.observation_space("player_0")["observation"]
+    return box.low.min(), box.high.max()
+
+
+@pytest.mark.filterwarnings("ignore:.*draws its own chance")
+@pytest.mark.parametrize(
+    "name",
+    [*UNIT_GAMES, "matrix_rps", "leduc(ranks=9)", "turn_based_simultaneous_game(game=goofspiel())"],
+)
+def test_the_games_known_to_stay_between_0_and_1_do(name):
+    env = lrl_envs.parallel_env(name, recall=name != "coop_box_pushing")
+    assert bounds(env) == (0, 1)
+    extremes(env, 90)
+
+
+def test_a_small_game_is_measured_whatever_its_name():
+    class Scaled(StakesState):
+        def information_state_tensor(self, player):
+            return [5 * each - 2 for each in super().information_state_tensor(player)]
+
+    env = lrl_envs.parallel_env(Stakes(state=Scaled, name="kuhn_poker"))
+    assert bounds(env) == extremes(env, 9) == (-2, 3)
+    env = lrl_envs.parallel_env(pyspiel.load_game(SMALL_POKER))
+    assert bounds(env) == extremes(env, 99) == (0, 4)
+
+
+def test_a_large_game_that_is_not_known_is_left_unbounded():
+    assert bounds(lrl_envs.parallel_env("backgammon")) == (-np.inf, np.inf)
+
+
+MATRIX = np.random.default_rng(0).normal(size=(3, 4))
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        "leduc_poker",
+        "kuhn(ranks=9)",
+        "kuhn_poker(players=3)",
+        "cournot(firms=3)",
+        "random_polymatrix(players=4,neighbors=2)",
+        lrl.normal_form_game([MATRIX + 1e9, -MATRIX]),
+        lrl.normal_form_game([MATRIX + 1e9 * MATRIX[0], MATRIX - 1e9 * MATRIX[:, :1]]),
+    ],
+)
+def test_the_repeated_game_bounds_its_utilities(game):
+    env, rng = lrl_envs.repeated_game(game), np.random.default_rng(0)
+    env.reset()
+    for _ in range(60):
+        sets = env.strategy_sets.items()
+        corners = {name: each.best_response(rng.normal(size=each.dimension)) for name, each in sets}
+        for name, utility in env.step(corners)[0].items():
+            assert env.observation_space(name).is_bounded()
+            assert utility in env.observation_space(name)
