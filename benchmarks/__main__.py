@@ -21,6 +21,7 @@ from benchmarks import (
     solving,
     startup,
     sweeps,
+    triggers,
     vector,
 )
 from benchmarks.common import LEDUC3, duration, report
@@ -76,6 +77,7 @@ def main() -> None:
         "large": large_games.main,
         "sweeps": lambda: report("a sweep on two workers, beside one", "", sweeps.measure(), 1.7),
         "quality": quality.in_rounds,
+        "triggers": triggers.main,
         "race": quality.in_seconds,
         "episodes": episodes.main,
         "league": league.main,

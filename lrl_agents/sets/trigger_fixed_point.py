@@ -11,19 +11,24 @@ depend on `x`, and is found for all infosets at once. The rest is a pass from th
 Nothing is ever subtracted, so each entry is accurate to rounding, however small the weights.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from lrl_agents._runtime.rules.vocabulary import Value, at_root, while_loop
 from lrl_agents._support.arrays import Ints
 from lrl_agents.errors import InputError
 from lrl_agents.sets.treeplex import Treeplex
-from lrl_agents.sets.triggers import Triggers, checked_size, depth_of, triggers_of
+from lrl_agents.sets.triggers import Triggers, checked_size, triggers_of
 
 MAX_STEPS = 2_000_000_000
 # A trigger of this weight lies above everything, and leads to uniform play. With it, a reducible
 # chain and an infoset that is never reached have one answer too.
 _LEAK = 1e-140
 _LEAST_REACH = 1e-100  # Keeps products from turning subnormal, which is slow.
+# A band of levels is passed over once for each of them. More bands would take long to compile.
+_LEVELS_IN_BAND, _MOST_BANDS = 8, 16
 
 
 class _Bins:
@@ -95,36 +100,56 @@ class _Chains:
         return self._columns.sums(endings * arrivals[self._row])
 
 
+class _Band(NamedTuple):
+    """Some levels of the tree, and what their sequences are given by triggers above them."""
+
+    levels: int
+    bins: _Bins
+    entries: Ints
+
+
 class FixedPoint:
     def __init__(self, tree: Treeplex, coarse: bool) -> None:
-        self._depth, size = depth_of(tree), checked_size(tree, coarse)
-        widths = np.zeros(0) if coarse else tree.widths.astype(float)
-        if (steps := self._depth * size + widths.max(initial=0) * (widths @ widths)) > MAX_STEPS:
+        size, widths = checked_size(tree, coarse), tree.widths.astype(float)
+        if not coarse and (steps := widths.max(initial=0) * (widths @ widths)) > MAX_STEPS:
             raise InputError(
-                f"The fixed point of a player's triggers may take {MAX_STEPS:,} steps a round, and "
-                f"this player's would take {steps:,.0f}: its tree is too deep or too wide."
+                f"The chains at a player's infosets may take {MAX_STEPS:,} steps a round, and "
+                f"this player's would take {steps:,.0f}: one has {widths.max():,.0f} actions."
             )
         triggers = self.triggers = triggers_of(tree, coarse)
-        infoset = tree.from_declared(
-            np.arange(-1, tree.num_infosets).repeat(np.append(1, tree.widths))
-        )
-        is_own = triggers.is_copy & (infoset[triggers.source] == infoset[triggers.target])
+        depths = tree.fold_down(np.add, 0.0, np.ones(tree.dimension)).astype(int)
+        depth = depths[triggers.target]
+        is_own = triggers.is_copy & (depths[triggers.source] == depth)
         self._chains = _Chains(triggers, np.flatnonzero(is_own)) if is_own.any() else None
-        entries = np.flatnonzero(triggers.is_copy & ~is_own)
-        self._arrivals = _Bins(triggers.target[entries], tree.dimension)
-        self._entries = self._arrivals.arranged(entries)
-        self._sources = triggers.source[self._entries]
+        self._bands, deepest = [], int(depths.max())
+        levels = max(_LEVELS_IN_BAND, math.ceil(deepest / _MOST_BANDS))
+        for top in range(0, deepest, levels):
+            in_band = (top < depth) & (depth <= top + levels)
+            entries = np.flatnonzero(triggers.is_copy & ~is_own & in_band)
+            bins = _Bins(triggers.target[entries], tree.dimension)
+            self._bands.append(_Band(min(levels, deepest - top), bins, bins.arranged(entries)))
 
     def __call__(self, flows: Value) -> Value:
         """`flows` is a point of the triggers' `deviations`."""
-        tree, given, chains = self.triggers.tree, flows[self._entries], self._chains
+        tree, chains = self.triggers.tree, self._chains
         endings = chains.endings(flows) if chains else None
 
-        def settle_one_more_level(state: tuple[Value, Value]) -> tuple[Value, Value]:
-            done, strategy = state
-            arrivals = self._arrivals.sums(given * strategy[self._sources]) + _LEAK
-            weights = chains.after(endings, arrivals) if chains else arrivals
-            return done + 1, np.maximum(tree.sequence_form(tree.normalize(weights)), _LEAST_REACH)
+        def settle(band: _Band, above: Value, strategy: Value) -> tuple[Value, Value]:
+            given, sources = flows[band.entries], self.triggers.source[band.entries]
 
-        first = 0, tree.center()
-        return while_loop(lambda state: state[0] < self._depth, settle_one_more_level, first)[1]
+            def one_more_level(state: tuple[Value, ...]) -> tuple[Value, ...]:
+                arrivals = above + band.bins.sums(given * state[2][sources])
+                behavior = tree.normalize(chains.after(endings, arrivals) if chains else arrivals)
+                return (
+                    state[0] + 1,
+                    arrivals,
+                    np.maximum(tree.sequence_form(behavior), _LEAST_REACH),
+                )
+
+            first = 0, above, strategy
+            return while_loop(lambda state: state[0] < band.levels, one_more_level, first)[1:]
+
+        arrivals, strategy = np.full(tree.dimension, _LEAK), tree.center()
+        for band in self._bands:
+            arrivals, strategy = settle(band, arrivals, strategy)
+        return strategy

@@ -29,10 +29,6 @@ def _own_triggers(tree: Treeplex, coarse: bool) -> Ints:
     return np.ones(tree.num_infosets, np.int64) if coarse else tree.widths.astype(np.int64)
 
 
-def depth_of(tree: Treeplex) -> int:
-    return int(_on_paths(tree, np.ones_like(tree.widths)).max(initial=0))
-
-
 def checked_size(tree: Treeplex, coarse: bool) -> int:
     """The number of sequences in all the triggers' subtrees, unless it is too large."""
     size = tree.dimension - 1

@@ -56,6 +56,15 @@ def test_every_sequence_gains_what_it_loses(coarse, spread):
 
 
 @both_kinds
+@pytest.mark.parametrize("depth", [8, 9, 21])
+def test_a_deep_tree_is_settled_to_its_last_level(coarse, depth):
+    fixed_point = FixedPoint(lrl.Treeplex(2 * np.arange(depth), [2] * depth), coarse)
+    flows = fixed_point.triggers.deviations.random_point(np.random.default_rng(depth))
+    lost, gained = lost_and_gained(fixed_point.triggers, flows, fixed_point(flows))
+    assert lost == pytest.approx(gained, rel=1e-12, abs=0)
+
+
+@both_kinds
 def test_a_fixed_step_is_one_barrier_learner_for_each_trigger(coarse):
     """Each trigger's program goes to cvxpy, and the fixed point to a dense linear solve."""
     tree, eta = lrl.Treeplex([0, 1, 1, 0], [2, 3, 1, 2]), 0.4
@@ -180,8 +189,7 @@ def test_the_command_prints_the_gap(cli):
     ("spec", "tree", "message"),
     [
         ("trigger-oftrl", lambda: lrl.Treeplex.simplex(4000), "10,000,000 sequences"),
-        ("trigger-oftrl", lambda: lrl.Treeplex.simplex(2000), "too deep or too wide"),
-        ("trigger-oftrl", lambda: lrl.Treeplex(2 * np.arange(1200), [2] * 1200), "too deep"),
+        ("trigger-oftrl", lambda: lrl.Treeplex.simplex(2000), "one has 2,000 actions"),
         (
             "trigger-oftrl",
             lambda: game("cournot").strategy_sets[0],
