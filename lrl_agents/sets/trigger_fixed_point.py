@@ -20,7 +20,7 @@ from lrl_agents._runtime.rules.vocabulary import Value, at_root, while_loop
 from lrl_agents._support.arrays import Ints
 from lrl_agents.errors import InputError
 from lrl_agents.sets.treeplex import Treeplex
-from lrl_agents.sets.triggers import Triggers, checked_size, triggers_of
+from lrl_agents.sets.triggers import Triggers, triggers_of
 
 MAX_STEPS = 2_000_000_000
 # A trigger of this weight lies above everything, and leads to uniform play. With it, a reducible
@@ -110,7 +110,7 @@ class _Band(NamedTuple):
 
 class FixedPoint:
     def __init__(self, tree: Treeplex, coarse: bool) -> None:
-        size, widths = checked_size(tree, coarse), tree.widths.astype(float)
+        widths = tree.widths.astype(float)
         if not coarse and (steps := widths.max(initial=0) * (widths @ widths)) > MAX_STEPS:
             raise InputError(
                 f"The chains at a player's infosets may take {MAX_STEPS:,} steps a round, and "
