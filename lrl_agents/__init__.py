@@ -1,9 +1,10 @@
 """No-regret learning in games."""
 
 from lrl_agents import _startup  # noqa: F401  # It must come first.
-from lrl_agents.adapters.agent import Agent
 from lrl_agents.adapters.bot import Bot
 from lrl_agents.adapters.solver import Solver
+from lrl_agents.episodes.agents.loading import load_agent
+from lrl_agents.episodes.agents.openspiel import Agent
 from lrl_agents.errors import ConvergenceError, InputError, LrlError
 from lrl_agents.experiments.checks import CheckError, check_game, check_learner, check_set
 from lrl_agents.experiments.compare import Comparison, compare
@@ -93,6 +94,7 @@ __all__ = [
     "holdem",
     "league",
     "list_cache",
+    "load_agent",
     "load_game",
     "load_run",
     "make_learner",

@@ -2,7 +2,7 @@
 
 import gymnasium
 
-from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.agents.pettingzoo import Agent
 from lrl_agents.episodes.networks import as_policy
 from lrl_agents.episodes.opponents import Pool
 from lrl_agents.episodes.returns import Returns, play_episodes

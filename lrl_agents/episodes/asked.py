@@ -7,7 +7,7 @@ import numpy as np
 import pyspiel
 
 from lrl_agents._support.arrays import Floats, Ints, spans
-from lrl_agents.adapters.episode_player import EpisodePlayer
+from lrl_agents.episodes.agents.player import EpisodePlayer
 from lrl_agents.episodes.lockstep import Episodes
 from lrl_agents.episodes.networks import answer_of, legal_probabilities
 from lrl_agents.episodes.referee import illegal_action

@@ -54,6 +54,11 @@ class GameSource:
     def compiled(self) -> FiniteGame:
         return finite(load_game(self.openspiel), "An environment")
 
+    @property
+    def given(self) -> Any:
+        """The compiled game if there is one already, and otherwise OpenSpiel's."""
+        return vars(self).get("compiled") or self.openspiel
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if never_changes(self.openspiel):
             memo.setdefault(id(self.openspiel), self.openspiel)

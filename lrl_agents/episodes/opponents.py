@@ -7,8 +7,8 @@ import numpy as np
 import pyspiel
 
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen
-from lrl_agents.adapters.episode_player import EpisodePlayer
-from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.agents.pettingzoo import Agent
+from lrl_agents.episodes.agents.player import EpisodePlayer
 from lrl_agents.episodes.asked import Asked, AskedBot, AskedFunction, AskedLearner
 from lrl_agents.episodes.lockstep import ANY_SEAT, ASKED, NO_ONE, Episodes, Flags, Lineups
 from lrl_agents.episodes.seats import one_for_each

@@ -10,9 +10,9 @@ from open_spiel.python import rl_agent
 from open_spiel.python.rl_environment import StepType, TimeStep
 
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.adapters.episode_player import EpisodePlayer
 from lrl_agents.adapters.sampling import Stream, random_stream
-from lrl_agents.episodes.agent import Agent
+from lrl_agents.episodes.agents.pettingzoo import Agent
+from lrl_agents.episodes.agents.player import EpisodePlayer, needs_no_tree
 from lrl_agents.episodes.functions import FunctionPlayer
 from lrl_agents.episodes.referee import Referee
 from lrl_agents.episodes.time_steps import TimeStepObserver
@@ -81,27 +81,18 @@ class _BotSeat(_Seat):
 
 class _AgentSeat(_Seat):
     def begin(self) -> None:
-        if isinstance(self.agent, EpisodePlayer):
-            self.agent.restart()
-            self._token = self.agent.host = object()
+        # Our own agents may sit in other environments too.
+        self._stepped = self.agent.handle() if isinstance(self.agent, EpisodePlayer) else self.agent
 
     def _step(self, done: bool) -> Any:
         seen = self._referee.observe(self._player), self._referee.collect(self._player), done
-        return self.agent.step(*seen, is_evaluation=self._evaluating)
-
-    def _step_in_own_episode(self, done: bool) -> Any:
-        if isinstance(self.agent, EpisodePlayer) and self.agent.host is not self._token:
-            raise InputError(
-                f"The agent in seat {self._player} has left this episode for another. Give each "
-                "environment an agent of its own, such as copy.deepcopy(agent)."
-            )
-        return self._step(done)
+        return self._stepped.step(*seen, is_evaluation=self._evaluating)
 
     def act(self) -> Any:
-        return self._step_in_own_episode(False)
+        return self._step(False)
 
     def end(self) -> None:
-        self._step_in_own_episode(True)
+        self._step(True)
 
 
 class _OpenSpielAgentSeat(_AgentSeat):
@@ -131,7 +122,7 @@ class _OpenSpielAgentSeat(_AgentSeat):
             kind = StepType.LAST if done else StepType.MID
             step = TimeStep(seen, rewards, [float(not done)] * players, kind)
         self._is_first, self._awaits_reward = False, not done
-        output = self.agent.step(step, is_evaluation=self._evaluating)
+        output = self._stepped.step(step, is_evaluation=self._evaluating)
         return None if done else output.action
 
 
@@ -156,7 +147,8 @@ def _check_seat(agent: Any, player: int, game: Any) -> None:
     if isinstance(agent, EpisodePlayer):
         if agent.player_id != player:
             raise InputError(f"The agent for player {agent.player_id} is in seat {player}.")
-        GameCheck(agent.game.openspiel.game)(game)
+        if agent.source:
+            GameCheck(agent.source.openspiel)(game)
 
 
 class Table:
@@ -187,6 +179,8 @@ class Table:
         game = self._referee.game
         if shows_only_moves(agent):  # Our own bots and agents too play as themselves here.
             return None
+        if needs_no_tree(agent):
+            return partial(Agent, self._referee.source.given, player, agent)
         policy = policy_of(agent)
         if is_uniform(policy):
             policy = openspiel_policy.UniformRandomPolicy(game)

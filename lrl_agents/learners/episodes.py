@@ -7,6 +7,7 @@ That is zero on average for any `Q`; here `Q` follows the returns that each acti
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from lrl_agents._runtime import NOT_FINITE, OK, Routine, bind, chain, kernel
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.specs import parse_agent
+from lrl_agents._support.state import Arrays, State
 from lrl_agents.errors import InputError, number_in, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedStrategy
@@ -134,19 +136,19 @@ class EpisodeLearner:
             handover = _HANDOVER_EPISODES_PER_SEQUENCE * size
         elif start is None:
             raise InputError("handover needs a policy to start from.")
-        self._handover = whole_number("handover", handover, 1)
+        self.handover = whole_number("handover", handover, 1)
         if exploration is None and learner.explores:
             exploration = 0.0
-        self._exploration = (
+        self.exploration = (
             None if exploration is None else number_in("exploration", exploration, 0, 1)
         )
 
-        self._start = start
+        self.start = start
         self._utility, self._current, self.played = (np.zeros(size) for _ in range(3))
         self._first = learner.next_strategy() if start is None else tree.sequence_form(start)
         self._average = self._first.copy()
         self._start_share, self._uniform_share, self._newest_share = np.zeros((3, 1))
-        self._weight = 0.0
+        self._weight = np.zeros(1)
         self._baseline = _Baseline(np.zeros(1), np.zeros(size), np.zeros(size))
         self._set_shares()
         self._bind()()
@@ -184,6 +186,23 @@ class EpisodeLearner:
         vars(self).update(state)
         self._bind()
 
+    def _state(self) -> State:
+        state, order = State(), self.treeplex.declared_order
+        for name in ("_utility", "_current", "played", "_first", "_average"):
+            state.keep(name.lstrip("_"), getattr(self, name), order)
+        for name, array in self._baseline._asdict().items():
+            state.keep(name, array)
+        state.keep("weight", self._weight)
+        return state
+
+    def snapshot(self) -> Arrays:
+        """All but `learner` and the constructor's arguments."""
+        return self._state().snapshot() | {"episodes": np.array(self.episodes)}
+
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        self._state().restore_known(arrays)
+        self.episodes = int(arrays["episodes"])
+
     @property
     def treeplex(self) -> Treeplex:
         return treeplex_for("Learning from episodes", self.learner.strategy_set)
@@ -192,20 +211,20 @@ class EpisodeLearner:
     def is_untrained(self) -> bool:
         """Whether it is meant to learn, has nothing to start from, and has made no update yet."""
         is_fixed = isinstance(self.learner, FixedStrategy)
-        return not is_fixed and self._start is None and self.episodes < self.batch
+        return not is_fixed and self.start is None and self.episodes < self.batch
 
     def _set_shares(self) -> None:
-        if self._start is not None:
-            self._start_share[0] = math.exp(-self.episodes / self._handover)
-        if self._exploration is None:
+        if self.start is not None:
+            self._start_share[0] = math.exp(-self.episodes / self.handover)
+        if self.exploration is None:
             self._uniform_share[0] = 0.5 * (1 + self.episodes / len(self.played)) ** (-1 / 3)
         else:
-            self._uniform_share[0] = self._exploration
+            self._uniform_share[0] = self.exploration
 
-    def learn(self, sequences: list[int], chances: list[float], rewards: list[float]) -> None:
-        """Learn from an episode: its declared sequences, and the chance that each was drawn with."""
+    def learn(self, sequences: list[int], chances: list[float], total: float) -> None:
+        """Learn from an episode's declared sequences, their chances when drawn, and its return."""
         path, reach = self._path, 1.0
-        path.length[0], path.total[0] = len(sequences), sum(rewards)
+        path.length[0], path.total[0] = len(sequences), total
         for t, chance in enumerate(chances):
             reach *= chance
             path.sequences[t + 1], path.reach[t + 1] = sequences[t], reach
@@ -215,8 +234,8 @@ class EpisodeLearner:
         if slot + 1 == self.batch:
             counts = updates % self.learner.average_period == 0
             weight = (updates + 1.0) ** self.learner.average_power if counts else 0.0
-            self._weight += weight
-            self._newest_share[0] = weight / self._weight
+            self._weight[0] += weight
+            self._newest_share[0] = weight / self._weight[0]
             self._set_shares()
             self._learn()
 
@@ -233,5 +252,5 @@ class EpisodeLearner:
         tree = self.treeplex
         parents = tree.declared_order[np.concatenate(([0], np.repeat(tree.parents, tree.widths)))]
         reached = tree.from_declared(strategy[parents]) > 0
-        elsewhere = self.learner.behavior() if self._start is None else self._start
+        elsewhere = self.learner.behavior() if self.start is None else self.start
         return np.where(reached, tree.normalize(strategy), elsewhere)

@@ -80,7 +80,7 @@ def _new_learner(game: Game, player: int, facts: Facts, record: Facts) -> BoundL
     return learner
 
 
-def _resumed_seat(game: Game, player: int, facts: Facts, saved: SavedRun, strategy: Floats) -> Seat:
+def resumed_seat(game: Game, player: int, facts: Facts, saved: SavedRun, strategy: Floats) -> Seat:
     if not facts["resumable"]:
         raise InputError(_PYTHON_CODE)
     learner = _new_learner(game, player, facts, saved.record)
@@ -128,7 +128,7 @@ def resumed_engine(archive: Archive, threads: int | None, device: str) -> Engine
     strategies = game.split(stored_profile(game, checkpoint["strategies"]))
     for player, facts in enumerate(archive.seat_facts()):
         try:
-            seats.append(_resumed_seat(game, player, facts, archive.saved, strategies[player]))
+            seats.append(resumed_seat(game, player, facts, archive.saved, strategies[player]))
         except InputError as error:
             raise InputError(
                 f"This run can be read but not resumed, because of {facts['label']}. {error}"

@@ -82,14 +82,6 @@ def test_a_run_as_opponent_passes_gymnasiums_checks_and_reaches_spawned_workers(
     np.testing.assert_equal(*logs)
 
 
-def test_environments_cannot_interleave_one_learners_episodes():
-    agent = lrl_envs.Agent(game("kuhn_poker"), 1)
-    vector = gymnasium.make_vec(lrl_envs.GYMNASIUM_ID, 2, game="kuhn_poker", opponents=agent)
-    vector.reset()
-    with pytest.raises(lrl.InputError, match="an agent of its own"):
-        vector.step([0, 0])
-
-
 @pytest.mark.parametrize("name", ["kuhn_poker", "go"])
 def test_frames_have_one_size_and_show_the_state(name):
     environment = gymnasium.make(lrl_envs.GYMNASIUM_ID, game=name, render_mode="rgb_array")

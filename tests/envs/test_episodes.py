@@ -68,8 +68,8 @@ def test_both_agents_and_both_loops_learn_alike(name):
             actions = {key: seats[key].step(seen[key], paid[key], done[key]) for key in seats}
 
     for first, *others in zip(expected, aec, parallel, strict=True):
-        assert np.array_equal(first.learner.played, others[0].learner.played)
-        assert np.array_equal(first.learner.played, others[1].learner.played)
+        for other in others:
+            assert first.current_policy().table() == other.current_policy().table()
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_learner_that_never_learned_is_not_measured():
     for agent in ("cfr+", lrl.Agent(kuhn, 0), waiting, lrl.Run(kuhn)):
         with pytest.raises(lrl.InputError, match="Train it first"):
             lrl_envs.play_episodes(kuhn, [agent, "uniform"], 5, is_evaluation=True)
-    with pytest.raises(lrl.InputError, match="Train it first"):
+    with pytest.warns(UserWarning, match="evaluated untrained"):
         waiting.step(lrl_envs.single_agent_env(kuhn).reset()[0], is_evaluation=True)
 
     trained = lrl_envs.play_episodes(kuhn, ["cfr+", "uniform"], 5).agents[0]

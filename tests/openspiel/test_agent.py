@@ -86,7 +86,7 @@ def test_the_payoffs_unit_and_origin_do_not_matter():
         learner = EpisodeLearner(lrl.make_learner("lrl-oftrl:optimistic=false", tree))
         for sequence in rng.integers(1, 4, 50):
             reward = scale * (sequence + rng.random()) + shift
-            learner.learn([sequence], [learner.played[sequence]], [reward])
+            learner.learn([sequence], [learner.played[sequence]], reward)
         return learner.played
 
     assert strategy(1e-9, 0) == pytest.approx(strategy(1, 0))
@@ -123,8 +123,12 @@ def test_openspiels_policy_wrapper_sees_the_average_policy():
 
 
 def test_training_without_the_last_step_warns():
-    with pytest.warns(UserWarning, match="not shown the end"):
-        play("kuhn_poker", pair("kuhn_poker"), 2, show_end=False)
+    agents = pair("kuhn_poker")
+    with pytest.warns(UserWarning, match="not shown the end of an episode"):
+        play("kuhn_poker", [agent.handle() for agent in agents], 2, show_end=False)
+    play("kuhn_poker", agents, 2, show_end=False)  # These could be two environments.
+    with pytest.warns(UserWarning, match="not shown the end of any episode"):
+        agents[1].average_policy()
 
 
 def test_it_starts_from_a_run_and_then_adapts():
@@ -179,16 +183,17 @@ def test_it_says_so_when_observations_are_ambiguous_or_unknown():
     # Its strings count the opponent's failed attempts, and its tensors do not.
     name = "dark_hex(board_size=2)"
     with pytest.raises(lrl.InputError, match="cannot tell"):
-        play(name, pair(name), 200)
-    with pytest.raises(lrl.InputError, match="never gets this observation"):
-        play("leduc_poker", pair("kuhn_poker"), 1)
+        play(name, pair(name, "cfr"), 200)
+    for spec in ("lrl-oftrl", "cfr"):
+        with pytest.raises(lrl.InputError, match="never gets this observation"):
+            play("leduc_poker", pair("kuhn_poker", spec), 1)
 
 
 def test_its_policy_answers_for_its_own_seat_alone():
     policy = lrl.Agent(game("kuhn_poker"), 1).average_policy()
     assert len(policy.to_tabular().states) == policy.to_pyspiel().size() == 6
     with pytest.raises(lrl.InputError, match="player 1's alone"):
-        lrl.evaluate(game("kuhn_poker"), policy)
+        lrl.evaluate(game("kuhn_poker"), [policy, policy])
     with pytest.raises(lrl.InputError, match="player 1's alone"):
         exploitability.nash_conv(pyspiel.load_game("kuhn_poker"), policy)
 

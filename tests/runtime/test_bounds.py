@@ -95,11 +95,14 @@ def play_everything():
     spot = lrl.holdem("KsQd7h7c3s", 1, 0.1, range0="AA,22", range1="JJ")
     numbers.append(lrl.solve(spot, until=1.0).values / 1e3)  # It works in single precision.
     agent = lrl.Agent("kuhn_poker", 0, "cfr", batch=1)
-    agent.learner.learn([1], [0.5], [1.0])
     pool = lrl_envs.Pool(["uniform", lambda seen: seen["action_mask"] / 2])
     env = lrl_envs.vector_env("kuhn_poker", pool, 6, player_id="random")
     env.reset(seed=0)
     numbers += [env.step([0, 1] * 3)[0]["observation"].ravel() for _ in range(3)]
+    agent.learn_from([[1]], [[0.5]], [1.0])
+    default = lrl.Agent("kuhn_poker", 0)
+    default.learn_from([[1], [2]], [[0.5], [0.5]], [1.0, -1.0])
+    numbers.append(default.sampling()[0])
 
     numbers.append(lrl.train_batch([matrix], "cfr", 3, threads=1).regret[0])
     large, best = lrl.Treeplex([0] * 5000, [2] * 5000), np.zeros(1)

@@ -1,0 +1,1 @@
+"""Agents that learn from their own episodes, with or without the game tree."""

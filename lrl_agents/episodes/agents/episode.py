@@ -1,0 +1,36 @@
+"""One player's side of an episode in progress, and the keys by which it knows observations."""
+
+import hashlib
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lrl_agents.learners.paths import Path
+
+KeysAt = Callable[[Any], Sequence[int]]
+"""The player's key at a state, for each kind of observation that it may be given."""
+Trail = tuple[int, ...]
+"""Each observation's key, followed by the action that was taken there."""
+
+
+def key_of(observed: bytes, legal: Sequence[int]) -> int:
+    """62 bits of a digest, so that a key costs the same whatever it stands for."""
+    digest = hashlib.sha256(observed + array("i", legal).tobytes()).digest()
+    return int.from_bytes(digest[:8]) >> 2
+
+
+@dataclass(slots=True, eq=False)
+class Episode(Path):
+    trail: Trail = ()
+    evaluating: bool = False
+    """An episode that was evaluated, even in part, teaches nothing."""
+    rival: Trail = ()
+    """For a spare copy, the other episode that the same observation could have gone to."""
+
+    def earn(self, reward: float) -> None:
+        if self.moves:  # What comes before its first move is no result of its play.
+            self.moves[-1] += reward
+
+    def spare(self, rival: Trail) -> "Episode":
+        return replace(self, moves=list(self.moves), rival=rival)

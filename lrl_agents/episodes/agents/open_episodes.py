@@ -1,0 +1,241 @@
+"""Finds the episode that an observation continues, when nobody says which environment calls.
+
+The rules of the game say what may follow each open episode. Episodes with the same trail are alike,
+so it does not matter which of them goes on, and each keeps the chances that it was drawn with.
+"""
+
+import math
+import warnings
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from lrl_agents.episodes.agents.episode import Episode, Trail
+from lrl_agents.episodes.agents.successors import Successors
+from lrl_agents.errors import InputError
+from lrl_agents.learners.path_step import MOVE, REWARD
+
+MOST_OPEN = 10_000
+_MOST_SPARE = 1_000
+USE_HANDLES = "In several environments at once, give each an agent.handle() and step that."
+
+
+class _UnlistedError(Exception):
+    """Too much may follow an open episode."""
+
+
+class _Pool:
+    """Episodes from the longest waiting to the latest, indexed by what may follow on demand."""
+
+    def __init__(self, episodes: Sequence[Episode] = ()) -> None:
+        self.episodes: dict[Episode, int] = {}
+        """With a number that rises."""
+        self._added = 0
+        self._unindexed: dict[Episode, None] = {}
+        self._queues: dict[Trail, tuple[deque[Episode], list[int]]] = {}
+        """The episodes with a trail, and the keys that may follow it."""
+        self._trails: dict[int, dict[Trail, tuple[int, list[float]]]] = {}
+        """By key, the trails that it may follow, as which kind, and the returns if it ends."""
+        for episode in episodes:
+            self.append(episode)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Pool, ([*self.episodes],)
+
+    def append(self, episode: Episode) -> None:
+        self._added += 1
+        self.episodes[episode], self._unindexed[episode] = self._added, None
+
+    def take(self, episode: Episode) -> Episode:
+        del self.episodes[episode]
+        if episode in self._unindexed:
+            del self._unindexed[episode]
+            return episode
+        queue, keys = self._queues[episode.trail]
+        queue.remove(episode)
+        if not queue:
+            del self._queues[episode.trail]
+            for key in keys:
+                del self._trails[key][episode.trail]
+                if not self._trails[key]:
+                    del self._trails[key]
+        return episode
+
+    def take_latest(self) -> Episode:
+        return self.take(next(reversed(self.episodes)))
+
+    def trim(self, most: int) -> list[Episode]:
+        """Drop the oldest, and return them."""
+        return [self.take(next(iter(self.episodes))) for _ in range(len(self.episodes) - most)]
+
+    def _index(self, successors: Successors, player: int) -> None:
+        for episode in list(self._unindexed):
+            if (trail := episode.trail) not in self._queues:
+                if (following := successors.after(trail)) is None:
+                    raise _UnlistedError
+                self._queues[trail] = deque(), list(following)
+                for key, (kind, states) in following.items():
+                    ends = [each.returns()[player] for each in states if each.is_terminal()]
+                    self._trails.setdefault(key, {})[trail] = kind, ends
+            self._queues[trail][0].append(episode)
+            del self._unindexed[episode]
+
+    def before(self, key: int, reward: float, successors: Successors, player: int) -> list[Episode]:
+        """For each trail that `key` may follow, its oldest episode; the oldest of all first."""
+        self._index(successors, player)
+        trails = self._trails.get(key, {})
+        found = sorted((self._queues[each][0][0] for each in trails), key=self.episodes.__getitem__)
+        if len(found) < 2:
+            return found
+
+        def misfit(episode: Episode) -> tuple[int, bool]:
+            (kind, ends), total = trails[episode.trail], sum(episode.moves[REWARD::MOVE]) + reward
+            return kind, not any(math.isclose(total, each, abs_tol=1e-9) for each in ends)
+
+        least = min(misfits := [*map(misfit, found)])
+        return [each for each, own in zip(found, misfits, strict=True) if own == least]
+
+
+class OpenEpisodes:
+    """The caller takes an episode, and puts it back unless it has ended.
+
+    With `alone`, there is one environment. With `markov`, an observation is the whole state, so it
+    may go on from any episode that could have led to it.
+    """
+
+    def __init__(self, player: int, alone: bool, markov: bool = False) -> None:
+        self._player, self._markov = player, markov
+        self._most = 1 if alone else MOST_OPEN
+        self.restart()
+
+    def restart(self) -> None:
+        self.training, self.evaluating, self.spare = _Pool(), _Pool(), _Pool()
+        self.is_mixed = False
+        """Whether several training episodes have been open at once."""
+        self._callers: dict[int, object] = {}
+        self._caller: int | None = None
+
+    def __iter__(self) -> Iterator[Episode]:
+        for pool in (self.training, self.evaluating, self.spare):
+            yield from pool.episodes
+
+    def put(self, episode: Episode) -> None:
+        pool = self.evaluating if episode.evaluating else self.training
+        (self.spare if episode.rival else pool).append(episode)
+        if len(pool.episodes) > 1:
+            self.is_mixed |= self._most > 1 and not episode.evaluating
+            self._drop(pool.trim(self._most))
+
+    def _drop(self, episodes: list[Episode]) -> None:
+        if any(not episode.evaluating for episode in episodes):
+            warnings.warn(
+                f"Player {self._player} was not shown the end of an episode, so it learned nothing "
+                "from it. Step every agent with the final result, or call restart(). "
+                + USE_HANDLES,
+                stacklevel=2,
+            )
+
+    def _latest_alone(self, pool: _Pool) -> Episode:
+        latest = pool.take_latest()
+        self._drop(pool.trim(0))
+        return latest
+
+    def check_caller(self, caller: object) -> None:
+        """Where episodes cannot be told apart, refuse a known caller in another's episode."""
+        is_known = self._callers.get(id(caller)) is caller
+        if is_known and self.training.episodes and self._caller not in (None, id(caller)):
+            raise InputError(
+                f"Too much of this game is hidden from player {self._player} to work out "
+                f"which environment a time step comes from. {USE_HANDLES}"
+            )
+        if len(self._callers) > MOST_OPEN:
+            self._callers.clear()
+        self._callers[id(caller)], self._caller = caller, id(caller)
+
+    def _continued(
+        self, pool: _Pool, key: int, reward: float, successors: Successors
+    ) -> Episode | None:
+        found = pool.before(key, reward, successors, self._player)
+        if len(found) < 2:
+            return pool.take(found[0]) if found else None
+        if pool is self.evaluating:
+            latest = next(reversed(pool.episodes))
+            fits = any(each.trail == latest.trail for each in found)
+            return pool.take(latest if fits else found[0])
+        if self._markov:  # The guess is a true path, but may leave the other with no way on.
+            self.spare.append(found[0].spare(found[1].trail))
+            self.spare.trim(_MOST_SPARE)
+            return pool.take(found[0])
+        # In one environment the others were abandoned. If they were not, they raise when they call.
+        return self._latest_alone(pool)
+
+    def _from_spare(self, key: int, reward: float, successors: Successors) -> Episode | None:
+        if not (found := self.spare.before(key, reward, successors, self._player)):
+            return None
+        episode = self.spare.take(found[-1])
+        rivals = (each for each in self.training.episodes if each.trail == episode.rival)
+        if rival := next(rivals, None):
+            self.training.take(rival)
+        episode.rival = ()
+        return episode
+
+    def take_only(self, evaluating: bool) -> Episode | None:
+        """The episode that an end belongs to, if that is plain without its observation."""
+        pool = self.evaluating if evaluating else self.training
+        return pool.take_latest() if len(pool.episodes) == 1 and not self.is_mixed else None
+
+    def take_in_order(self, evaluating: bool, ends: bool) -> Episode:
+        """`take`, where the observation says nothing, and so there must be one environment."""
+        if self.evaluating.episodes:
+            if not evaluating:
+                self.training.trim(0)  # It may be the same episode, evaluated in part.
+            return self._latest_alone(self.evaluating)
+        if self.training.episodes and (ends or not evaluating):
+            return self._latest_alone(self.training)
+        return Episode()
+
+    def take(self, key: int, reward: float, evaluating: bool, successors: Successors) -> Episode:
+        """The episode that goes on with the observation `key`, or else a new one."""
+        pool, other = self.training, self.evaluating
+        if evaluating:
+            pool, other = other, pool
+        begins = key in successors.first
+        if not begins and (only := self.take_only(evaluating)):
+            return only
+        try:
+            found = self._continued(pool, key, reward, successors) if pool.episodes else None
+            if not (found or begins or evaluating):
+                found = self._from_spare(key, reward, successors)
+        except _UnlistedError:
+            return self.begin(evaluating, None) if begins else self._latest_alone(pool)
+        if found or begins:
+            return found or self.begin(evaluating, successors)
+        if evaluating and pool.episodes:
+            return pool.take_latest()  # A person may have made another move than the agent's.
+        if other.episodes and (evaluating or not self.is_mixed):
+            return other.take_latest()
+        if self.is_mixed and not evaluating:
+            raise InputError(
+                f"Player {self._player} cannot tell which of its episodes this observation belongs "
+                f"to. An environment must play the actions that the agent returns. {USE_HANDLES}"
+            )
+        return Episode()
+
+    def begin(self, evaluating: bool, successors: Successors | None) -> Episode:
+        """A new episode. It ends the others unless they can be told apart."""
+        if not evaluating and self.evaluating.episodes:
+            self.evaluating = _Pool()
+        if successors is None:
+            self._caller = None
+            self._drop((self.evaluating if evaluating else self.training).trim(0))
+        return Episode()
+
+    def pay(self, key: int, reward: float, successors: Successors | None) -> None:
+        """Note a reward that comes between the player's turns."""
+        found = [next(reversed(self.training.episodes))] if self.training.episodes else []
+        if self.is_mixed and successors:
+            with suppress(_UnlistedError):
+                found = self.training.before(key, reward, successors, self._player)
+        if found:
+            found[0].earn(reward)

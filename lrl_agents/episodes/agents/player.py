@@ -1,0 +1,351 @@
+"""One seat's side of its episodes: what OpenSpiel's and PettingZoo's agents have in common."""
+
+import copy
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.files import PathLike
+from lrl_agents._support.specs import Spec, parse_agent
+from lrl_agents.adapters.copies import CopiedWhole
+from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
+from lrl_agents.episodes.agents.files import write_agent
+from lrl_agents.episodes.agents.off_tree import OffTree, ReplayingPolicy
+from lrl_agents.episodes.agents.on_tree import OnTree
+from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
+from lrl_agents.episodes.agents.successors import Successors
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.errors import InputError, unknown_name, whole_number
+from lrl_agents.games.base import Game
+from lrl_agents.games.finite import FiniteGame, finite
+from lrl_agents.interop.loading import GameLike
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
+from lrl_agents.learners.episodes import EpisodeLearner, for_episodes
+from lrl_agents.learners.paths import MOST_OBSERVATIONS, PathLearner
+from lrl_agents.play.policies import policy_of
+from lrl_agents.play.run import DEFAULT_AGENT, Run
+from lrl_agents.play.seats import AgentLike, Seat, Seating
+
+_LARGEST_REWARD = 1e100  # Its square, times those of the weights, must be finite.
+_CACHES = ("_successors", "_rehearsal")
+
+
+def needs_no_tree(agent: AgentLike) -> bool:
+    return isinstance(agent, str) and parse_agent(agent) == Spec(DEFAULT_AGENT, {})
+
+
+def _shows_whole_state(game: Any) -> bool:
+    kind = game.get_type()
+    return (
+        kind.information == pyspiel.GameType.Information.PERFECT_INFORMATION
+        and kind.dynamics == pyspiel.GameType.Dynamics.SEQUENTIAL
+    )
+
+
+def _checked_reward(reward: Any) -> float:
+    try:
+        if abs(number := float(reward)) <= _LARGEST_REWARD:
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"A reward must be one finite number, of at most 1e100, not {reward!r}.")
+
+
+class Handle(CopiedWhole):
+    """An agent's place in one environment. It has an episode of its own, and teaches the agent."""
+
+    def __init__(self, agent: "EpisodePlayer") -> None:
+        self.agent, self._open = agent, OpenEpisodes(agent.player_id, alone=True)
+
+    def step(self, *arguments: Any, **options: Any) -> Any:
+        """Takes and returns what the agent's `step` does."""
+        return self.agent._step(self._open, *arguments, **options)
+
+    def restart(self) -> None:
+        """Forget the episode in progress, and learn nothing from it."""
+        self._open.restart()
+
+
+class EpisodePlayer(CopiedWhole, ABC):
+    """Turns observations into a learner's decisions, and its strategy into actions.
+
+    By default it learns with a `PathLearner`, which needs no compiled game. Otherwise `agent` is
+    whatever a seat of `train` takes, and `start` is a run or a policy to begin with; for it,
+    `handover`, `batch` and `exploration`, see `EpisodeLearner`. `evaluation` names the policy
+    that it plays while it is being evaluated: "average" or "current".
+    """
+
+    interface: str
+    """What a saved agent calls this class."""
+
+    def __init__(
+        self,
+        game: GameLike,
+        player_id: int,
+        agent: AgentLike = DEFAULT_AGENT,
+        seed: int | None = None,
+        *,
+        start: Any = None,
+        handover: int | None = None,
+        batch: int | None = None,
+        exploration: float | None = None,
+        evaluation: str = "average",
+        max_observations: int = MOST_OBSERVATIONS,
+    ) -> None:
+        source = GameSource(
+            finite(game, "Learning from episodes") if isinstance(game, Game) else game
+        )
+        player = seat_number(player_id, source.openspiel.num_players())
+        if isinstance(agent, Run):
+            raise InputError(
+                "To learn on from a run, pass start=run. "
+                "To play it unchanged, pass run.average_policy() as the agent."
+            )
+        options = {"start": start, "handover": handover, "batch": batch, "exploration": exploration}
+        learner: PathLearner | EpisodeLearner
+        if needs_no_tree(agent) and all(each is None for each in options.values()):
+            seat = None
+            learner = PathLearner(not _shows_whole_state(source.openspiel), max_observations)
+        else:
+            seat = Seating(source.compiled).seat(for_episodes(agent), player)
+            if start is not None:
+                options["start"] = behavior_of(source.compiled, policy_of(start), player)
+            learner = EpisodeLearner(seat.learner, **options)
+        self._set_up(source, player, learner, seat, seed, evaluation)
+        self._spec: str | None = agent if isinstance(agent, str) else None
+
+    def _set_up(
+        self,
+        source: GameSource | None,
+        player: int,
+        learner: PathLearner | EpisodeLearner,
+        seat: Seat | None,
+        seed: int | None,
+        evaluation: str,
+    ) -> None:
+        if evaluation not in ("average", "current"):
+            raise unknown_name("evaluation policy", str(evaluation), ("average", "current"))
+        self.source, self.player_id, self.learner, self._seat = source, player, learner, seat
+        self._spec = DEFAULT_AGENT
+        self._play = (
+            OffTree(source, player, learner)
+            if isinstance(learner, PathLearner)
+            else OnTree(self.game, player, learner)
+        )
+        self._evaluation = evaluation
+        # Evaluation draws from a stream of its own, so it leaves training exactly as it was.
+        self.stream: Stream = random_stream(seed, f"train {player}")
+        """Where its random choices come from while it trains."""
+        self._evaluation_stream = random_stream(seed, f"evaluate {player}")
+        markov = source is not None and _shows_whole_state(source.openspiel)
+        self._open = OpenEpisodes(player, alone=False, markov=markov)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
+
+    @abstractmethod
+    def _keys_at(self, state: Any) -> Sequence[int]:
+        """The key of its observation at `state`, for each kind that it may be given."""
+
+    @abstractmethod
+    def _step(self, episodes: OpenEpisodes, *arguments: Any, **options: Any) -> Any:
+        """`step`, in one of these episodes."""
+
+    @cached_property
+    def _successors(self) -> Successors | None:
+        if self.source is None:
+            return None
+        return Successors.listing(self.source.openspiel, self.player_id, self._keys_at)
+
+    @property
+    def game(self) -> FiniteGame:
+        """The compiled game. The default learner compiles it only when this is asked for."""
+        if self.source is None:
+            raise InputError(
+                "This agent was made for an environment, and knows no game tree. "
+                "Step it in that environment, with is_evaluation=True to measure it."
+            )
+        return self.source.compiled
+
+    @property
+    def episodes(self) -> int:
+        """How many episodes it has learned from."""
+        return self.learner.episodes
+
+    @property
+    def max_observations(self) -> int | None:
+        """The most that it may learn about. None for a learner of the compiled game."""
+        return self.learner.max_observations if isinstance(self.learner, PathLearner) else None
+
+    @max_observations.setter
+    def max_observations(self, most: int) -> None:
+        if not isinstance(self.learner, PathLearner):
+            raise InputError("A learner of the compiled game has no limit on its observations.")
+        self.learner.max_observations = whole_number("max_observations", most, 1)
+
+    def handle(self) -> Handle:
+        """An object with this agent's `step`, for one of several environments."""
+        return Handle(self)
+
+    def restart(self) -> None:
+        """Forget the episodes in progress, and learn nothing from them. Handles keep theirs."""
+        self._open.restart()
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, from which `load_agent` gives an agent that goes on exactly alike."""
+        write_agent(self, path)
+
+    def require_training(self) -> None:
+        """Refuse to measure a built-in learner that has not learned. A factory's may have."""
+        if self._spec and self.learner.is_untrained:
+            raise InputError(
+                f"Player {self.player_id} ({self._spec}) has not learned anything yet, so "
+                "is_evaluation would measure only its first guess. Train it first: play episodes "
+                "without is_evaluation and then evaluate those agents, or seat a run of lrl.train."
+            )
+
+    def _policy(self, average: bool) -> Any:
+        if not self.episodes and self._open.is_mixed:
+            warnings.warn(
+                f"Player {self.player_id} was not shown the end of any episode, so it has learned "
+                "nothing. Step every agent with the final result.",
+                stacklevel=3,
+            )
+        try:
+            game = self.game
+        except InputError:
+            if self.source is None or not isinstance(self.learner, PathLearner):
+                raise
+            twin: Any = copy.deepcopy(self)
+            place = self.source.openspiel, self.player_id
+            return ReplayingPolicy(*place, twin.learner, average, twin._keys_at)
+        behavior = self._play.behavior(average, self._keys_at)
+        return TreeplexPolicy.of_player(game, self.player_id, behavior)
+
+    def average_policy(self) -> Any:
+        """A snapshot of this seat's average strategy. It answers for no other seat."""
+        return self._policy(True)
+
+    def current_policy(self) -> Any:
+        """A snapshot of this seat's current strategy. It answers for no other seat."""
+        return self._policy(False)
+
+    def evaluated_policy(self) -> Any:
+        """A snapshot of what it plays under `is_evaluation`, as an OpenSpiel policy."""
+        self.require_training()
+        return EpisodePlayer._policy(self, self._evaluation == "average")
+
+    def sampling(self) -> tuple[Floats, Ints]:
+        """`(p, starts)`: it trains with action `k` of infoset `j` at the chance `p[starts[j] + k]`.
+
+        Infosets are the compiled game's. Both arrays are only to be read, and only until it learns.
+        """
+        self.game  # noqa: B018 - an agent that has none is refused.
+        return self._play.sampling(self._keys_at)
+
+    def learn_from(self, sequences: Ints, probabilities: Floats, returns: Floats) -> None:
+        """Learn from finished episodes, each a row of its declared sequences padded with 0.
+
+        `probabilities` are those that `sampling` gave each of these actions when it was drawn.
+        """
+        tree = self.game.treeplexes[self.player_id]
+        sequences, returns = np.asarray(sequences), np.asarray(returns, float)
+        probabilities = np.asarray(probabilities, float)
+        if not (
+            sequences.ndim == 2
+            and sequences.dtype.kind in "iu"
+            and sequences.shape == probabilities.shape
+            and returns.shape == sequences.shape[:1]
+        ):
+            raise InputError(
+                "Give sequences[N, L] of integers, probabilities[N, L] and returns[N]."
+            )
+        made = sequences != 0
+        before = np.zeros_like(sequences)
+        before[:, 1:] = sequences[:, :-1]
+        played, chances = sequences[made], probabilities[made]
+        if (
+            ((played < 0) | (played >= tree.dimension)).any()
+            or (tree.parents[tree.starts.searchsorted(played, "right") - 1] != before[made]).any()
+            or (made[:, 1:] > made[:, :-1]).any()
+        ):
+            raise InputError("Each row of sequences must be a path from the root, padded with 0.")
+        if not ((chances > 0) & (chances <= 1 + 1e-9)).all():
+            raise InputError("An action that was played must have a probability in (0, 1].")
+        if len(returns):
+            _checked_reward(np.abs(returns).max())
+            self._play.learn_from(sequences, probabilities, returns, self._keys_at)
+
+    def _decide(
+        self,
+        episodes: OpenEpisodes | None,
+        key: int,
+        legal: Sequence[int],
+        reward: float,
+        evaluating: bool,
+        begins: bool = False,
+    ) -> tuple[int, list[float]]:
+        """The action, and weights in proportion to the legal ones' probabilities.
+
+        Without `episodes`, it answers as under evaluation, for an observation that is in none.
+        """
+        average = self._evaluation == "average"
+        if episodes is None:
+            self.require_training()
+            weights = self._play.choices(None, key, len(legal), average, self._keys_at)[1]
+            return legal[draw(self._evaluation_stream, weights)], weights
+        reward, successors = _checked_reward(reward), self._successors
+        if evaluating and self._spec and self.learner.is_untrained:
+            # OpenSpiel's examples measure their agents before the first episode too.
+            warnings.warn(f"Player {self.player_id} is being evaluated untrained.", stacklevel=4)
+        if begins:
+            episode = episodes.begin(evaluating, successors)
+        elif successors:
+            episode = episodes.take(key, reward, evaluating, successors)
+        else:
+            episode = episodes.take_in_order(evaluating, ends=False)
+        try:
+            episode.evaluating = evaluating = evaluating or episode.evaluating
+            place, weights = self._play.choices(
+                episode, key, len(legal), average if evaluating else None, self._keys_at
+            )
+            choice = draw(self._evaluation_stream if evaluating else self.stream, weights)
+            episode.earn(reward)
+            episode.moves += place, choice, weights[choice] / sum(weights), 0.0
+            if successors:
+                episode.trail += key, legal[choice]
+        finally:
+            if episode.moves:  # After an error, the same step can be tried again.
+                episodes.put(episode)
+        return legal[choice], weights
+
+    def _wait(
+        self, episodes: OpenEpisodes, read: Callable[[], int], reward: float, evaluating: bool
+    ) -> None:
+        """A step at which it has no move. `read` gives the observation's key."""
+        if (reward := _checked_reward(reward)) and not evaluating:
+            episodes.pay(read(), reward, self._successors)
+
+    def _finish(
+        self,
+        episodes: OpenEpisodes,
+        read: Callable[[], int] | None,
+        reward: float,
+        evaluating: bool,
+    ) -> None:
+        reward = _checked_reward(reward)
+        if read and (successors := self._successors):
+            episode = episodes.take_only(evaluating) or episodes.take(
+                read(), reward, evaluating, successors
+            )
+        else:
+            episode = episodes.take_in_order(evaluating, ends=True)
+        if not (evaluating or episode.evaluating):
+            episode.earn(reward)
+            self._play.learn(episode)
