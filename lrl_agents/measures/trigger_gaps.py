@@ -36,9 +36,6 @@ class Sum(NamedTuple):
         fade = (self.rounds / (self.rounds + 1)) ** power if power else 1.0
         return Sum(self.rounds + 1, self.mass * fade + 1, self.gains * fade + gains)
 
-    def mean_regret(self, triggers: Triggers) -> Value:
-        return triggers.best_gain(self.gains) / self.mass
-
 
 def after_round(
     triggers: Triggers, sums: dict[int, Sum], strategy: Value, utility: Value
@@ -88,18 +85,14 @@ class TriggerRegret:
             steps.append(program.bind(leaves(sums) | play))
         return chain(steps)
 
-    def value(self) -> Floats:
+    def value(self, power: int = 0) -> Floats:
         """Each player's trigger regret, summed over the rounds."""
         pairs = zip(self.triggers, self.sums, strict=True)
-        return np.array([each.best_gain(sums[0].gains) for each, sums in pairs])
+        return np.array([each.best_gain(sums[power].gains) for each, sums in pairs])
 
     def mean_regrets(self) -> dict[int, Floats]:
         """By the power of the weights, each player's best gain. It needs at least one round."""
-        pairs = list(zip(self.triggers, self.sums, strict=True))
-        return {
-            power: np.array([sums[power].mean_regret(triggers) for triggers, sums in pairs])
-            for power in self.sums[0]
-        }
+        return {power: self.value(power) / each.mass for power, each in self.sums[0].items()}
 
 
 def trigger_tracker(name: str, game: Game, alternate: bool, late_power: int) -> TriggerRegret:

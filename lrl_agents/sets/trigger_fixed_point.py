@@ -1,4 +1,4 @@
-"""The strategy that a mixture of trigger deviations leaves unchanged.
+"""The strategy that weighted trigger deviations leave unchanged.
 
 Think of probability as flowing. A trigger with the weight `λ` and the continuation `q` takes
 `λ x[s]` from each sequence `s` at or below it, and gives `λ q[s] x[trigger]` to each one in its
@@ -32,7 +32,7 @@ _LEVELS_IN_BAND, _MOST_BANDS = 8, 16
 
 
 class _Bins:
-    """Sums terms by the sequence that they belong to. A term's place is in `order`."""
+    """Sums terms by the sequence that they belong to."""
 
     def __init__(self, sequences: Ints, size: int) -> None:
         filled, counts = np.unique(sequences, return_counts=True)
@@ -50,7 +50,11 @@ class _Bins:
 
 
 class _Chains:
-    """A square matrix for each infoset, with a row and a column for each action."""
+    """A square matrix of rates for each infoset, with a row and a column for each action.
+
+    Actions are eliminated in turn, as in Gauss-Jordan. An eliminated action's column changes its
+    meaning from moving to that action to ending there, so no second matrix is needed.
+    """
 
     def __init__(self, triggers: Triggers, entries: Ints) -> None:
         """`entries` are those of the deviations that lead from an action to one of its infoset."""
@@ -58,16 +62,14 @@ class _Chains:
         self._picks = tree.from_declared(np.append(0, triggers.picks)).astype(int)
         rows, columns = triggers.source[entries], triggers.target[entries]
         self._columns = _Bins(columns, tree.dimension)
-        self._entries, self._row, self._column = map(
-            self._columns.arranged, (entries, rows, columns)
-        )
+        self._entries, self._row, column = map(self._columns.arranged, (entries, rows, columns))
         first, last = tree.starts[:-1], tree.starts[1:] - 1
         following = np.arange(1, tree.dimension + 1)
         following[0], following[last] = 0, first
         places = tree.declared_order
         following = tree.from_declared(places[following]).astype(int)
         first = tree.from_declared(np.append(0, places[first].repeat(tree.widths))).astype(int)
-        keys = self._row * tree.dimension + self._column
+        keys = self._row * tree.dimension + column
         order = np.argsort(keys)
 
         def cell(row: Ints, column: Ints) -> Ints:
@@ -77,7 +79,7 @@ class _Chains:
         self._is_first, self._top_row = first == sequences, cell(first, sequences)
         self._width = np.bincount(self._row)[self._row]
         # Each step moves every action up a place, so that the pivot is always the first.
-        row, self._next_column = following[self._row], following[self._column]
+        row, self._next_column = following[self._row], following[column]
         self._moved, self._to_pivot = cell(row, self._next_column), cell(row, first[row])
         self._keeps = ~(self._is_first[row] | self._is_first[self._next_column])
         self._is_pivot = self._is_first[row]
@@ -138,13 +140,10 @@ class FixedPoint:
             given, sources = flows[band.entries], self.triggers.source[band.entries]
 
             def one_more_level(state: tuple[Value, ...]) -> tuple[Value, ...]:
-                arrivals = above + band.bins.sums(given * state[2][sources])
+                done, _, x = state
+                arrivals = above + band.bins.sums(given * x[sources])
                 behavior = tree.normalize(chains.after(endings, arrivals) if chains else arrivals)
-                return (
-                    state[0] + 1,
-                    arrivals,
-                    np.maximum(tree.sequence_form(behavior), _LEAST_REACH),
-                )
+                return done + 1, arrivals, np.maximum(tree.sequence_form(behavior), _LEAST_REACH)
 
             first = 0, above, strategy
             return while_loop(lambda state: state[0] < band.levels, one_more_level, first)[1:]
