@@ -64,7 +64,7 @@ def _path_value(
     return OK if path[0] > 0.0 and math.isfinite(dot(u, u, 0, size)) else call(ways[1])
 
 
-class _StandardFlows(StandardPolytope):
+class StandardFlows(StandardPolytope):
     """A polytope whose linear oracle is a shortest path."""
 
     def __init__(
@@ -79,6 +79,7 @@ class _StandardFlows(StandardPolytope):
         tails, heads = np.ascontiguousarray(arcs.T, dtype=np.int64)
         self._graph = len(constraints.b_eq), len(tails), tails, heads
         self._ends, self._amount, self._find_tolls = trip[:2], trip[2], find_tolls
+        self.magnitudes = np.append(1.0, np.full(len(tails), self._amount))
 
     def _prior(self) -> Floats:
         return np.append(0.0, -self._find_tolls() / self._amount)
@@ -222,5 +223,5 @@ class FlowPolytope(EmbeddedSet):
         )
         box = LinearConstraints.box(np.zeros(size), np.where(on_cycle[used], amount, np.inf))
         constraints = box._replace(a_eq=matrix[:nodes, :size], b_eq=limits[:nodes])
-        standard = _StandardFlows(constraints, form, arcs[index], (source, sink, amount), tolls)
+        standard = StandardFlows(constraints, form, arcs[index], (source, sink, amount), tolls)
         super().__init__(standard, index, form.offset)

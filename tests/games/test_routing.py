@@ -30,6 +30,17 @@ def test_play_starts_with_next_to_no_flow_on_cycles(shape):
         assert routing.outcome(start)["total_delay"] < 3 * settled
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_first_steps_do_not_flood_the_cycles(directed):
+    graph = nx.grid_2d_graph(4, 6)
+    nx.set_edge_attributes(graph, [1, 0, 0, 0, 0.15 / 5**4], "latency")
+    pairs = np.random.default_rng(0).permutation(list(itertools.permutations(graph, 2)))[:12]
+    trips = [(*map(tuple, pair.tolist()), 5) for pair in pairs]
+    run = lrl.train(lrl.Routing(graph.to_directed() if directed else graph, trips), rounds=300)
+    assert run.regret.sum() < 100 * run.outcome["total_delay"]
+    assert run.nash_conv < 1e-3 * run.outcome["total_delay"]
+
+
 def test_all_solvers_share_the_start():
     flows = grid(2, 3, True, 1).strategy_sets[0]
     newton, *others = (

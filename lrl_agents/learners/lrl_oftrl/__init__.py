@@ -13,6 +13,7 @@ from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.safeguard import Safeguard
 from lrl_agents.learners.settings import check_step
 from lrl_agents.sets.base import StrategySet
+from lrl_agents.sets.flows import StandardFlows
 from lrl_agents.sets.solvers.choice import barrier_solver, choose_solver
 from lrl_agents.sets.standard import StandardSet, constants_of
 from lrl_agents.sets.theorem_bounds import GameConstants
@@ -30,7 +31,8 @@ def _auto_step(standard: StandardSet, lifted: bool, solver: str, average: Any) -
         solver = "newton"
     else:
         solver = "prox-newton" if standard.has_proximal_oracle else "frank-wolfe"
-    return AutoStep(lifted, solver, "auto" if average is None else average)
+    revision = 3 if isinstance(standard, StandardFlows) else 2
+    return AutoStep(lifted, solver, "auto" if average is None else average, revision)
 
 
 def lrl_oftrl(

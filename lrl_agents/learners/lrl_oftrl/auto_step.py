@@ -48,9 +48,9 @@ class AutoStep(Rule):
     lifted: bool
     solver: str
     average: float | str
+    revision: int = 2
 
     explores = True
-    revision = 2
 
     def settings(self) -> dict[str, Any]:
         solver = {"solver": self.solver} if self.lifted else {}
