@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 
 import lrl_agents as lrl
-from benchmarks.common import GOOF5
 
 
 def _poker(ranks: int, **changes: object) -> str:
@@ -26,33 +25,7 @@ def _battleship(width: int, ship: int, shots: int, loss: float) -> str:
 _ONE_ROUND = {"numRounds": 1, "raiseSize": 2, "firstPlayer": 1, "numSuits": 1, "numBoardCards": 0}
 _MATRIX = "a 30×25 zero-sum matrix"
 
-ZERO_SUM = {
-    "Kuhn": "kuhn_poker",
-    "Leduc": "leduc_poker",
-    "Leduc, 4 ranks": _poker(4),
-    "Liar's dice, 4 sides": "liars_dice(dice_sides=4)",
-    "Liar's dice, 5 sides": "liars_dice(dice_sides=5)",
-    "Goofspiel, 4 cards": "goofspiel(num_cards=4,imp_info=True)",
-    "Goofspiel, 5 cards": GOOF5,
-    "Blotto": "blotto(coins=8)",
-    "Oshi-zumo": "oshi_zumo(coins=7,size=2,min_bid=1)",
-    "Battleship": _battleship(2, 2, 3, 1.0),
-}
-GENERAL_SUM = {
-    "Kuhn, 3 players": "kuhn_poker(players=3)",
-    "Kuhn, 4 players": "kuhn_poker(players=4)",
-    "The paper's Goofspiel": "goofspiel(num_cards=3,imp_info=True,returns_type=total_points)",
-    "The paper's Sheriff": "sheriff(item_penalty=1.0,item_value=5.0,max_bribe=2,max_items=10,"
-    "num_rounds=2,sheriff_penalty=1.0)",
-    "Goofspiel, 3 players": "goofspiel(num_cards=3,imp_info=True,players=3)",
-    "Tiny Hanabi": "tiny_hanabi",
-    "Auction": "first_sealed_auction(max_value=6)",
-    "Blotto, 3 players": "blotto(players=3,coins=5)",
-    "Trade": "trade_comm(num_items=4)",
-    "Random 20×20": "random_normal_form(actions=20,seed=1)",
-    "Random 8×8×8": "random_normal_form(players=3,actions=8,seed=11)",
-    "Shapley": "shapley_variant",
-}
+ZERO_SUM, GENERAL_SUM = lrl.suite("zero-sum"), lrl.suite("general-sum")
 
 # These two lists were fixed before the default rule was designed, and nothing was fitted to them.
 HELD_OUT_ZERO_SUM = {

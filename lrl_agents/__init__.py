@@ -7,14 +7,21 @@ from lrl_agents.episodes.agents.loading import load_agent
 from lrl_agents.episodes.agents.openspiel import Agent
 from lrl_agents.errors import ConvergenceError, InputError, LrlError
 from lrl_agents.experiments.checks import CheckError, check_game, check_learner, check_set
-from lrl_agents.experiments.compare import Comparison, compare
+from lrl_agents.experiments.compare import compare
+from lrl_agents.experiments.comparison import Comparison
 from lrl_agents.experiments.evaluate import SeatEvaluation, evaluate
 from lrl_agents.experiments.leagues.play import league
 from lrl_agents.experiments.leagues.results import League
 from lrl_agents.experiments.match import Match, match
 from lrl_agents.experiments.plots.grids import plot_grid
 from lrl_agents.experiments.plots.outcomes import plot_outcome
-from lrl_agents.experiments.plots.runs import plot_path_length, plot_regret, plot_swap_regret
+from lrl_agents.experiments.plots.runs import (
+    plot_history,
+    plot_path_length,
+    plot_regret,
+    plot_swap_regret,
+)
+from lrl_agents.experiments.suites import suite
 from lrl_agents.experiments.sweeps.sweep import Sweep, sweep
 from lrl_agents.games.base import Game
 from lrl_agents.games.cournot import Cournot, LinearCournot
@@ -103,6 +110,7 @@ __all__ = [
     "normal_form_game",
     "on_numpy",
     "plot_grid",
+    "plot_history",
     "plot_outcome",
     "plot_path_length",
     "plot_regret",
@@ -111,6 +119,7 @@ __all__ = [
     "sequence_form_game",
     "solve",
     "strategy_grid",
+    "suite",
     "sweep",
     "train",
     "train_batch",

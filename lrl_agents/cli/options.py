@@ -86,7 +86,26 @@ Device = Annotated[
 ]
 Track = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help=f"Also measure one of: {', '.join(TRACKABLE)}."),
+    typer.Option(
+        metavar="NAME",
+        help=f"Also measure one of: {', '.join(TRACKABLE)}. Or your own: NAME=MODULE:FUNCTION.",
+    ),
+]
+RecordEvery = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N",
+        parser=lambda text: text if text.startswith("decade") else _count(text),
+        help="Keep history every N rounds, or at decade/N. Default: decade/20.",
+    ),
+]
+Averaging = Annotated[
+    str,
+    typer.Option(metavar="best|own", help="The best of several averages, or each agent's own."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Use this Dask cluster, as in tcp://host:8786."),
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results here.")]
 CheckpointEvery = Annotated[

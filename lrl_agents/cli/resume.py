@@ -28,6 +28,7 @@ def resume(
     rounds: options.OptionalRounds = None,
     until: options.Until = None,
     checkpoint_every: options.CheckpointEvery = CHECKPOINT_SECONDS,
+    track: options.Track = None,
     threads: options.Threads = None,
     device: options.Device = CPU,
     learner: options.Learners = None,
@@ -35,7 +36,7 @@ def resume(
 ) -> None:
     """Continue a saved run: to where it was going, or to --rounds in all."""
     options.import_learners(learner)
-    run = load_run(directory, threads=threads, device=device)
+    run = load_run(directory, track=track, threads=threads, device=device)
     if is_solution(run):
         raise InputError(f"{directory} holds a solution, which cannot go on. Run lrl solve again.")
     start = run.rounds

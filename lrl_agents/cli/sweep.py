@@ -29,14 +29,12 @@ Out = Annotated[
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Processes on this machine. Default: one a core.")
 ]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Use this Dask cluster, as in tcp://host:8786."),
-]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="For each cell. Default: one.")]
 
 _COLUMNS = {
     "game": "Game",
     "title": "Agents",
+    "seed": "Seed",
     "alternate": "Alternate",
     "rounds": "Rounds",
     "largest_regret": "Largest regret",
@@ -50,6 +48,7 @@ def _print(result: sweeps.Sweep) -> None:
     if done := [row for row in result.rows if row["status"] == "done"]:
         shown = [
             row
+            | {"seed": None if row["seed"] is None else str(row["seed"])}
             | {"alternate": "yes" if row["alternate"] else "no"}
             | {"gap_weights": gap_weights(row["cce_gap_power"])}
             for row in done
@@ -72,7 +71,8 @@ def sweep(
     file: File,
     out: Out = None,
     workers: Workers = None,
-    scheduler: Scheduler = None,
+    threads: Threads = None,
+    scheduler: options.Scheduler = None,
     learner: options.Learners = None,
     json: options.Json = False,
 ) -> None:
@@ -88,7 +88,12 @@ def sweep(
                 bars[0](finished)
 
             result = sweeps.sweep(
-                file, out, workers=workers, scheduler=scheduler, on_progress=on_progress
+                file,
+                out,
+                workers=workers,
+                threads=threads,
+                scheduler=scheduler,
+                on_progress=on_progress,
             )
     except KeyboardInterrupt as interrupt:
         tell("Interrupted. Finished cells are kept; run the same command to go on.")

@@ -83,10 +83,14 @@ class History(Mapping[str, NDArray[Any]]):
 
     def rows(self) -> list[dict[str, Any]]:
         """Flat rows, for CSV or `pandas.DataFrame`. Player 0's regret is `regret_0`."""
-        flat = {}
-        for name, column in self.items():
-            if column.ndim == 1:
-                flat[name] = column.tolist()
-            else:
-                flat.update({f"{name}_{i}": each for i, each in enumerate(column.T.tolist())})
-        return [dict(zip(flat, row, strict=True)) for row in zip(*flat.values(), strict=True)]
+        return flat_rows(self)
+
+
+def flat_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    flat = {}
+    for name, column in zip(columns, map(np.asarray, columns.values()), strict=True):
+        if column.ndim == 1:
+            flat[name] = column.tolist()
+        else:
+            flat.update({f"{name}_{i}": each for i, each in enumerate(column.T.tolist())})
+    return [dict(zip(flat, row, strict=True)) for row in zip(*flat.values(), strict=True)]

@@ -25,7 +25,7 @@ RANDOM = "random"
 _WORDS = (RANDOM, "uniform", "nash", "saved")
 
 
-def _is_random(start: StartLike) -> bool:
+def is_random(start: StartLike) -> bool:
     return isinstance(start, str) and start.strip().lower() == RANDOM
 
 
@@ -41,7 +41,7 @@ def _by_seat(game: Game, start: StartLike) -> list[StartLike]:
 
 
 def _seed_for(starts: list[StartLike], seed: int | None) -> int | None:
-    if any(map(_is_random, starts)):
+    if any(map(is_random, starts)):
         return secrets.randbits(32) if seed is None else whole_number("seed", seed)
     if seed is not None:
         raise InputError('Only start="random" uses a seed: every seed would give the same run.')
@@ -71,7 +71,7 @@ def started(game: Game, seats: list[Seat], start: StartLike, seed: int | None) -
         if own is None:
             continue
         label, behavior, item = label_of(own), None, plain(id(own))
-        if _is_random(item):
+        if is_random(item):
             label, strategy = RANDOM, _random_strategy(game, player, seed)  # type: ignore[arg-type]
         elif isinstance(item, str | SavedPolicy) or is_policy(item):
             fixed = seating.seat(_spec(item) if isinstance(item, str) else item, player).learner

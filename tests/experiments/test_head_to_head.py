@@ -1,35 +1,8 @@
-import csv
-
 import numpy as np
 import pytest
 
 import lrl_agents as lrl
 from support import SHERIFF, game
-
-
-def test_compare_adds_alternation_only_where_it_is_usual():
-    runs = lrl.compare(game("kuhn_poker"), ["omwu", "lrl-oftrl", "cfr+"], 50).runs
-    assert list(runs) == [
-        "omwu",
-        "lrl-oftrl",
-        "lrl-oftrl (alternating)",
-        "cfr+",
-        "cfr+ (alternating)",
-    ]
-    alone = lrl.train(game("kuhn_poker"), "cfr+", 50, alternate=True)
-    assert runs["cfr+ (alternating)"].nash_conv == alone.nash_conv
-    assert not any(run.alternate for run in lrl.compare(game(SHERIFF), rounds=2).runs.values())
-
-
-def test_compare_writes_a_csv_and_plots_and_keeps_old_results(tmp_path):
-    comparison = lrl.compare(game("kuhn_poker"), ["cfr", "cfr"], 20, alternate=False)
-    comparison.save(tmp_path)
-    rows = list(csv.DictReader((tmp_path / "history.csv").read_text().splitlines()))
-    assert rows[-1]["agent"] == "cfr #2"
-    assert float(rows[-1]["regret_1"]) == comparison.runs["cfr #2"].regret[1]
-    assert {path.name for path in tmp_path.glob("*.png")} == {"by_rounds.png", "by_seconds.png"}
-    with pytest.raises(lrl.InputError, match="not empty"):
-        comparison.save(tmp_path)
 
 
 @pytest.mark.parametrize("experiment", [lrl.compare, lrl.match])

@@ -28,7 +28,7 @@ def interrupt_at(label):
 
 
 def test_one_agent_that_fails_does_not_end_a_comparison(tmp_path, caplog):
-    comparison = lrl.compare(game("kuhn_poker"), [Tiring, "omwu"], 20)
+    comparison = lrl.compare(game("kuhn_poker"), [Tiring, "omwu"], 20, alternate=False)
     failed, finished = comparison.rows()
     assert (failed["rounds"], finished["rounds"], finished["error"]) == (7, 20, None)
     assert f"ZeroDivisionError() at {__file__}:" in failed["error"]
@@ -53,7 +53,7 @@ def test_an_experiment_in_which_everything_fails_raises(experiment):
 def test_ctrl_c_hands_over_what_was_finished():
     kuhn, agents = game("kuhn_poker"), ["omwu", "ogda"]
     with pytest.raises(KeyboardInterrupt) as caught:
-        lrl.compare(kuhn, agents, 20, on_progress=interrupt_at("ogda vs ogda"))
+        lrl.compare(kuhn, agents, 20, alternate=False, on_progress=interrupt_at("ogda vs ogda"))
     assert [row["rounds"] for row in caught.value.comparison.rows()] == [20, 5]
     with pytest.raises(KeyboardInterrupt) as caught:
         lrl.match(kuhn, agents, 20, on_progress=interrupt_at("ogda vs omwu"))

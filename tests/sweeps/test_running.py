@@ -37,7 +37,7 @@ def table(folder):
 
 
 def timeless(result):
-    return [row | {"seconds": None} for row in result.rows]
+    return [row | {"seconds": None, "cpu_seconds": None} for row in result.rows]
 
 
 def assert_slow_cells_are_right(result):

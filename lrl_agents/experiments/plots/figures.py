@@ -1,47 +1,46 @@
 """What all the plots share. Matplotlib is imported only when one is drawn."""
 
 import io
+import math
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lrl_agents._support.text import printable
-from lrl_agents.experiments.plots.fonts import drawable, with_fonts
+from lrl_agents.experiments.plots.fonts import drawable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PANELS = {
-    "regret": "Largest regret",
-    "cce_gap": "CCE gap",
-    "nash_conv": "NashConv, average strategy",
-    "current_nash_conv": "NashConv, last strategy",
-}
+# Okabe and Ito's colours, which colour-blind readers tell apart. The dashes serve in greyscale.
+_COLORS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+_DASHES = ((), (4, 1.5), (1, 1), (6, 1.2, 1, 1.2), (2, 2), (9, 2), (3, 1, 1, 1, 1, 1), (1, 3))
+_DIGITS = 14  # So far below the largest value, a gap is rounding error.
+_MOST_TICKS = 5
 
 
-class Curve(NamedTuple):
-    label: str
-    history: Mapping[str, Any]
-    style: dict[str, Any]
+def line_style(index: int) -> dict[str, Any]:
+    """The first 56 all differ."""
+    return {"color": _COLORS[index % len(_COLORS)], "dashes": _DASHES[index % len(_DASHES)]}
 
 
-def plot_text(text: object, width: int = 70) -> str:
+def plot_text(text: object, width: int = 70, lines: int = 3) -> str:
     """`text` wrapped, and escaped so that Matplotlib reads no formula in it."""
-    lines = textwrap.wrap(drawable(printable(text)), width, max_lines=3, placeholder="…")
-    return "\n".join(lines).replace("$", r"\$")
+    wrapped = textwrap.wrap(drawable(printable(text)), width, max_lines=lines, placeholder="…")
+    return "\n".join(wrapped).replace("$", r"\$")
 
 
 def new_figure(
     title: object, rows: int = 1, columns: int = 1, panel: tuple[float, float] = (6.4, 4.2)
 ) -> tuple["Figure", Any]:
     """A figure that needs no display, and its 2-D array of axes."""
-    from matplotlib.figure import Figure
+    from lrl_agents.experiments.plots.print_figure import PrintFigure
 
     width = panel[0] * columns
-    figure = Figure(figsize=(width, panel[1] * rows + 0.3), dpi=120, layout="constrained")
-    figure.suptitle(plot_text(title, int(width * 10)))
+    figure = PrintFigure(figsize=(width, panel[1] * rows + 0.3), dpi=200, layout="constrained")
+    if title:
+        figure.suptitle(plot_text(title, int(width * 10)))
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
@@ -51,37 +50,60 @@ def png_bytes(figure: "Figure") -> bytes:
     return buffer.getvalue()
 
 
+def pdf_bytes(figure: "Figure") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+    return buffer.getvalue()
+
+
+def _powers_of_ten(low: int, high: float, most: int) -> list[float]:
+    """From `10 ** low`, evenly spaced."""
+    stride = max(1, math.ceil((math.floor(high) - low + 1) / most))
+    return [10.0**power for power in range(low, math.floor(high) + 1, stride)]
+
+
 def log_x_axis(axes: Any, label: str = "Rounds") -> None:
+    """Call it after drawing."""
     axes.set_xscale("log")
     axes.set_xlabel(label)
-    axes.grid(alpha=0.3)
+    axes.grid(alpha=0.3, linewidth=0.5)
+    low, high = axes.dataLim.intervalx
+    if 0 < 30 * low < high:
+        axes.set_xticks([], minor=True)
+        axes.xaxis.get_major_locator().set_params(numticks=_MOST_TICKS + 1)
+    else:
+        axes.set_xscale("linear")
+        axes.locator_params("x", nbins=_MOST_TICKS - 1)
 
 
-def log_y_axis(axes: Any) -> None:
-    """A log scale that leaves out zeros, unless there is nothing else to show."""
-    if any(max(line.get_ydata(), default=0) > 0 for line in axes.lines):
-        axes.set_yscale("log", nonpositive="mask")
+def log_y_axis(axes: Any, even_if_negative: bool = True) -> None:
+    """A log scale, with a linear stretch around zero if a curve gets there. Call it after drawing.
 
-
-def plot_measures(
-    title: str, curves: Sequence[Curve], upper_bounds: bool, against: str = "rounds"
-) -> "Figure":
-    """A panel each for regret, the CCE gap and both NashConvs. Curves may share a label."""
-    labels: dict[str, Any] = dict.fromkeys(curve.label for curve in curves)
-    figure, grid = new_figure(title, 2, 2, panel=(5.2, 3.5 + len(labels) / 25))
-    for axes, (measure, name) in zip(grid.flat, _PANELS.items(), strict=True):
-        for label, history, style in curves:
-            if measure in history:
-                by_player = np.array(history[measure], float).reshape(len(history[against]), -1)
-                (labels[label],) = axes.plot(history[against], by_player.max(axis=1), **style)
-        axes.set_title(name + " (upper bound)" * upper_bounds)
-        axes.set_visible(bool(axes.lines))
-        log_x_axis(axes, against.capitalize())
-        if measure != "regret" or all(min(line.get_ydata()) > 0 for line in axes.lines):
-            log_y_axis(axes)
-    labels = {label: line for label, line in labels.items() if line is not None}
-    names = [plot_text(label, 50) for label in labels]
-    columns = 4 if max(map(len, names), default=0) < 25 else 2
-    if names:
-        figure.legend(list(labels.values()), names, loc="outside lower center", ncols=columns)
-    return with_fonts(figure)
+    Values that lie within a factor of thirty keep a linear scale.
+    """
+    drawn = [line.get_ydata() for line in axes.lines]
+    drawn += [path.vertices[:, 1] for band in axes.collections for path in band.get_paths()]
+    values = np.concatenate([[], *drawn])
+    values = values[np.isfinite(values)]
+    top = np.abs(values).max(initial=0)
+    sizes = np.abs(values[np.abs(values) > top * 10.0**-_DIGITS])
+    crosses = values.min(initial=0) < -1e-9 * top
+    if not top > 30 * sizes.min(initial=top) or (crosses and not even_if_negative):
+        return
+    if values.min() >= sizes.min():
+        axes.set_yscale("log")
+        axes.set_yticks([], minor=True)
+        axes.yaxis.get_major_locator().set_params(numticks=_MOST_TICKS + 1)
+        return
+    # A curve that crosses zero comes close to it by chance, which should not stretch the axis.
+    low = math.floor(np.log10(np.quantile(sizes, 0.1 * crosses)))
+    spans = [np.log10(max(side, 10.0**low)) - low for side in (values.max(), -values.min())]
+    gap = max(sum(spans), 1) / (_MOST_TICKS + 1)
+    axes.set_yscale("symlog", linthresh=10.0**low, linscale=gap)
+    axes.set_yticks([], minor=True)
+    ticks = [0.0]
+    for sign, span in zip((1, -1), spans, strict=True):
+        most = round(_MOST_TICKS * span / max(sum(spans), 1))
+        ticks += [sign * tick for tick in _powers_of_ten(low, low + span, most)] if most else []
+    axes.autoscale_view()
+    axes.set_yticks(sorted(ticks))

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from lrl_agents._support.text import csv_bytes
 from lrl_agents.errors import InputError
+from lrl_agents.experiments.measures import GAPS, title_of
 from lrl_agents.experiments.plots.figures import (
+    line_style,
     log_x_axis,
     log_y_axis,
     new_figure,
@@ -14,6 +16,7 @@ from lrl_agents.experiments.plots.figures import (
 from lrl_agents.experiments.plots.fonts import with_fonts
 from lrl_agents.experiments.plots.outcomes import plot_outcome
 from lrl_agents.games.finite import FiniteGame
+from lrl_agents.measures.trackers import TRACKABLE
 from lrl_agents.play.run import Run
 from lrl_agents.play.solving import is_solution
 from lrl_agents.play.writing import REPORT
@@ -25,7 +28,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_IN_LEGEND = 10
-_STYLES = ("-", "--", "-.", ":")
 
 
 def _covered_constants(run: Run) -> GameConstants | None:
@@ -54,13 +56,15 @@ def _draw_bound(run: Run, axes: Any, bound: str, label: str) -> None:
 
 def _axes_for(run: Run, measure: str, axes: Any) -> Any:
     if measure not in run.history:
-        advice = f"Train it with track=[{measure!r}]." if run.rounds else "It has no rounds yet."
+        advice = f"Train it with track=[{measure!r}]."
+        if measure not in TRACKABLE:
+            advice = f"It has: {', '.join(run.history)}."
+        advice = advice if run.rounds else "It has no rounds yet."
         raise InputError(f"The run has no {measure} to plot. {advice}")
     if axes is None:
         agents = set(run.titles)
         title = f"{agents.pop()} on {run.game.name}" if len(agents) == 1 else run.game.name
         axes = new_figure(title)[1][0, 0]
-    log_x_axis(axes)
     return axes
 
 
@@ -74,12 +78,17 @@ def _plot_by_player(run: Run, measure: str, axes: Any) -> Any:
             name = run.game.player_names[player] + ("" if self_play else f": {titles[player]}")
             # Matplotlib leaves a label out of the legend if it starts with an underscore.
             line.set_label(" " + plot_text(name, 40))
-            line.set_linestyle(_STYLES[player % len(_STYLES)])  # Symmetric players coincide.
+            line.set(**line_style(player))  # Symmetric players coincide, so dashes matter.
+    else:
+        for line in lines:
+            line.set(color=line_style(0)["color"], linewidth=0.6, alpha=0.3)
+        lines[0].set_label(f"Each of {len(lines):,} players")
     return axes
 
 
 def _finish(axes: Any, label: str) -> "Figure":
-    axes.set_ylabel(label)
+    log_x_axis(axes)
+    axes.set_ylabel(plot_text(label, 50))
     if axes.get_legend_handles_labels()[0]:
         axes.legend()
     return with_fonts(axes.figure)
@@ -110,6 +119,21 @@ def plot_path_length(run: Run, axes: Any = None, *, bound: bool = False) -> "Fig
     return _finish(axes, "Second-order path length")
 
 
+def plot_history(run: Run, measure: str, axes: Any = None) -> "Figure":
+    """Any column of the history against log rounds. A vector has a line for each entry."""
+    column = run.history.get(measure)
+    if column is not None and column.shape[1:] == (run.game.num_players,):
+        axes = _plot_by_player(run, measure, axes)
+    else:
+        axes = _axes_for(run, measure, axes)
+        axes.plot(
+            run.history["rounds"], column, marker="." if len(run.history["rounds"]) < 3 else ""
+        )
+    log_y_axis(axes, measure in GAPS)
+    is_number = run.history[measure].ndim == 1
+    return _finish(axes, title_of(measure, [], not run.game.multilinear) if is_number else measure)
+
+
 def write_report(run: Run, folder: Folder, drawn: dict[str, bytes] | None = None) -> None:
     """Write `history.csv`, `regret.png`, the other plots that apply, and those `drawn`."""
     figures, history = {}, run.history
@@ -120,6 +144,8 @@ def write_report(run: Run, folder: Folder, drawn: dict[str, bytes] | None = None
         figures["swap_regret.png"] = plot_swap_regret(run)
     if "path_length" in history:
         figures["path_length.png"] = plot_path_length(run, bound=bound)
+    for name in filter(history.__contains__, run.measures):
+        figures[f"measure-{name}.png"] = plot_history(run, name)
     if run.rounds and not isinstance(run.game, FiniteGame) and run.outcome is not None:
         figures["outcome.png"] = plot_outcome(run)
     plots = {name: png_bytes(figure) for name, figure in figures.items()} | (drawn or {})

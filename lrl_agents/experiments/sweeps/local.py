@@ -5,7 +5,6 @@ the user's script again, which then needs a `__main__` guard.
 """
 
 import contextlib
-import json
 import os
 import pickle
 import queue
@@ -15,7 +14,8 @@ import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from lrl_agents.experiments.sweeps.cells import Cell, Result
+from lrl_agents.experiments.sweeps.cells import Cell
+from lrl_agents.experiments.sweeps.playing import Result
 
 _ATTEMPTS = 3
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -45,11 +45,10 @@ class _Worker:
         for _ in range(_ATTEMPTS):
             if not ((process := self._running()) and process.stdin and process.stdout):
                 break
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
                 pickle.dump(cell, process.stdin)
                 process.stdin.flush()
-                if (line := process.stdout.readline()).endswith(b"\n"):
-                    return json.loads(line)
+                return pickle.load(process.stdout)
             status = self.close()
         return {
             "error": f"Its worker died {_ATTEMPTS} times, the last with status {status}. "
@@ -89,7 +88,7 @@ def run_locally(cells: Sequence[Cell], count: int) -> Generator[tuple[Cell, Resu
 
     pool = ThreadPoolExecutor(count)
     try:
-        for future in as_completed([pool.submit(run, cell) for cell in cells]):
+        for future in as_completed(pool.submit(run, cell) for cell in cells):
             yield future.result()
     finally:
         for worker in workers:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from lrl_agents.errors import InputError
-from lrl_agents.experiments.sweeps.cells import Cell, Result, run_cell
+from lrl_agents.experiments.sweeps.cells import Cell
+from lrl_agents.experiments.sweeps.playing import Result, run_cell
 
 logger = logging.getLogger(__name__)
 

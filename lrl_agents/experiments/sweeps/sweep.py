@@ -3,21 +3,28 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lrl_agents._runtime.threads import available_cores
 from lrl_agents._support.files import PathLike, write_file
 from lrl_agents._support.text import csv_bytes, json_bytes
-from lrl_agents.errors import InputError, whole_number
-from lrl_agents.experiments.sweeps.cells import Cell, Result, cells_of
+from lrl_agents.errors import InputError
+from lrl_agents.experiments.plots.curves import plot_panels
+from lrl_agents.experiments.sweeps.cells import Cell, cells_of
+from lrl_agents.experiments.sweeps.dispatch import checked_workers, finishing
 from lrl_agents.experiments.sweeps.grid import Grid, read_toml
-from lrl_agents.experiments.sweeps.report import PLOTS, rows_of, write_plots
+from lrl_agents.experiments.sweeps.playing import Result
+from lrl_agents.experiments.sweeps.report import PLOTS, Drawing, drawings_of, rows_of, write_plots
+from lrl_agents.play.run import checked_threads
 from lrl_agents.storage.folder import Folder, is_empty, open_folder
 from lrl_agents.storage.run_files import digest_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +38,14 @@ class Sweep:
     """A row for each cell, as in `results.csv`, in the order of the grid."""
     skipped: int
     """How many cells an earlier call had finished."""
+    _drawings: list[Drawing] = field(default_factory=list, compare=False)
+
+    def plot(self, against: str = "rounds", measure: str = "nash_conv") -> "Figure":
+        """One measure on each game, against "rounds", "gradients" or "seconds"."""
+        panels = (each.panel._replace(measure=measure) for each in self._drawings)
+        if not (shown := [panel for panel in panels if not panel.is_empty]):
+            raise InputError(f"No finished cell has {measure!r}.")
+        return plot_panels(shown, against, " ".join(each.footnote for each in self._drawings))
 
     @property
     def failures(self) -> list[dict[str, Any]]:
@@ -73,21 +88,6 @@ def _require_a_sweeps(path: Path) -> None:
         raise InputError(f"{path} holds files that are not a sweep's. Choose another directory.")
 
 
-def _finishing(
-    cells: Sequence[Cell], workers: int, scheduler: Any
-) -> Generator[tuple[Cell, Result], None, None]:
-    if not cells:
-        return
-    if scheduler is None:
-        from lrl_agents.experiments.sweeps.local import run_locally
-
-        yield from run_locally(cells, min(workers, len(cells)))
-    else:
-        from lrl_agents.experiments.sweeps.on_dask import run_on_dask
-
-        yield from run_on_dask(cells, scheduler)
-
-
 def _grid_and_out(
     grid: PathLike | Mapping[str, Any], out: PathLike | None
 ) -> tuple[Grid, PathLike]:
@@ -105,19 +105,21 @@ def sweep(
     out: PathLike | None = None,
     *,
     workers: int | None = None,
+    threads: int | None = None,
     scheduler: Any = None,
     on_progress: Callable[[int, int], object] | None = None,
 ) -> Sweep:
     """Run every cell of a grid, given as a TOML file or a dict, that `out` does not yet hold.
 
     Cells run in `workers` processes, by default one a core, or on Dask if `scheduler` is an
-    address, a cluster or a client. A cell that fails is logged, listed in `failures` and tried
-    again by the next call. `on_progress(finished, total)` is called as cells finish.
+    address, a cluster or a client. Each takes `threads`, by default one. A cell that fails is
+    logged, listed in `failures` and tried again by the next call.
+    `on_progress(finished, total)` is called as cells finish.
     """
-    if workers is not None and scheduler is not None:
-        raise InputError("workers is for this machine, and a cluster has its own. Give only one.")
-    workers = available_cores() if workers is None else whole_number("workers", workers, 1)
+    workers = checked_workers(workers, scheduler, available_cores())
     checked, out = _grid_and_out(grid, out)
+    if threads is not None:
+        checked.options["threads"] = checked_threads(threads)
     cells = cells_of(checked)
     directory = Path(out).expanduser()
     with open_folder(directory, overwrite=False, check=_require_a_sweeps) as folder:
@@ -139,8 +141,8 @@ def sweep(
         write_table()
         try:
             report_progress()
-            with closing(_finishing(waiting, workers, scheduler)) as finishing:
-                for cell, result in finishing:
+            with closing(finishing(waiting, workers, scheduler)) as finished:
+                for cell, result in finished:
                     if "error" in result:
                         agents = " vs ".join(cell.specs)
                         logger.warning(
@@ -152,11 +154,11 @@ def sweep(
                     report_progress()
         finally:
             rows = write_table()
-        write_plots(folder, cells, results)
+        write_plots(folder, drawings := drawings_of(cells, results))
     if repeats := sum("repeat_of" in row for row in rows):
         logger.warning(
             "In %d cells the seed changed nothing, so they are not independent samples. "
             "See the column repeat_of.",
             repeats,
         )
-    return Sweep(directory, rows, len(cells) - len(waiting))
+    return Sweep(directory, rows, len(cells) - len(waiting), drawings)

@@ -1,4 +1,4 @@
-"""A sweep's worker process on this machine: cells come in on a pipe, and results go out as JSON."""
+"""A worker process on this machine: cells come in on a pipe, and results go out on another."""
 
 import os
 import pickle
@@ -6,8 +6,8 @@ import queue
 import sys
 import threading
 
-from lrl_agents._support.text import json_bytes
-from lrl_agents.experiments.sweeps.cells import Cell, run_cell
+from lrl_agents.experiments.sweeps.cells import Cell
+from lrl_agents.experiments.sweeps.playing import run_cell
 
 
 def _listen(cells: "queue.SimpleQueue[Cell]") -> None:
@@ -24,7 +24,7 @@ def serve() -> None:
     cells: queue.SimpleQueue[Cell] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[cells], daemon=True).start()
     while True:
-        results.write(json_bytes(run_cell(cells.get())))
+        results.write(pickle.dumps(run_cell(cells.get())))
         results.flush()
 
 

@@ -1,21 +1,27 @@
-"""Sends a user's learner to workers, which have none of the user's files."""
+"""Sends a user's learners, measures and policies to workers, which lack the user's files."""
 
 import copyreg
 import hashlib
 import io
 import marshal
+import numbers
+import pickle
 import site
 import sys
 import sysconfig
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from lrl_agents.errors import InputError
+from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.learners.importing import import_root
-from lrl_agents.learners.registry import LEARNERS, register
+from lrl_agents.learners.rule import Rule
+from lrl_agents.play.saved_policy import SavedPolicy
+from lrl_agents.play.seats import label_of
 
 _LIBRARY = ("lrl_agents", "lrl_envs")
 # What Python and cloudpickle note about a class or module, and which no result depends on.
@@ -27,7 +33,9 @@ _BOOKKEEPING = {
 
 
 def _home(maker: Any) -> str:
-    return _home(maker.func) if isinstance(maker, partial) else maker.__module__
+    if isinstance(maker, partial):
+        return _home(maker.func)
+    return getattr(maker, "__module__", None) or type(maker).__module__
 
 
 def _users_modules(home: str) -> list[ModuleType]:
@@ -122,33 +130,62 @@ def _pickled(maker: Any) -> bytes:
     return stream.getvalue()
 
 
-class OwnLearner(NamedTuple):
-    name: str
+@dataclass(frozen=True)
+class Parcel:
     digest: str
     pickled: bytes
 
     @classmethod
-    def packed(cls, name: str) -> Self:
-        """The learner that is registered under `name`."""
+    def of(cls, item: Any) -> Self:
         import cloudpickle
 
-        maker, earlier = LEARNERS[name], cloudpickle.list_registry_pickle_by_value()
-        modules = _users_modules(home := _home(maker))
+        earlier = cloudpickle.list_registry_pickle_by_value()
+        modules = _users_modules(home := _home(item))
         added = [module for module in modules if module.__name__ not in earlier]
         try:
             for module in added:
                 cloudpickle.register_pickle_by_value(module)
-            pickled = _pickled(maker)
+            pickled = _pickled(item)
         except Exception as error:
-            raise InputError(f"The learner {name} cannot be sent to workers: {error}") from None
+            raise InputError(f"{label_of(item)} cannot be sent to workers: {error}") from None
         finally:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
+        if not (callable(item) or isinstance(item, Rule)) or (
+            is_policy(item) and not isinstance(item, type)
+        ):
+            return cls(hashlib.sha256(pickled).hexdigest(), pickled)
         names = ["__main__", home, *(module.__name__ for module in modules)]
         packages = {each.partition(".")[0] for each in names} - set(_LIBRARY)
-        return cls(name, _digest(maker, packages), pickled)
+        return cls(_digest(item, packages), pickled)
 
-    def register(self) -> None:
-        import cloudpickle
 
-        register(self.name, cloudpickle.loads(self.pickled))
+def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """`change` applied to all but plain data, within any lists, tuples and dicts."""
+    if type(value) is dict:
+        return {key: _mapped(change, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(change, item) for item in value)
+    return value if isinstance(value, str | numbers.Real | None) else change(value)
+
+
+def packed(value: Any, parcels: dict[int, Parcel]) -> Any:
+    """`value` with its objects in parcels. `parcels` remembers them, for as long as they live."""
+
+    def pack(item: Any) -> Parcel | SavedPolicy:
+        if isinstance(item, SavedPolicy):
+            return item
+        if id(item) not in parcels:
+            parcels[id(item)] = Parcel.of(item)
+        return parcels[id(item)]
+
+    return _mapped(pack, value)
+
+
+def unpacked(value: Any) -> Any:
+    return _mapped(lambda x: pickle.loads(x.pickled) if isinstance(x, Parcel) else x, value)
+
+
+def digests(value: Any) -> Any:
+    """What `packed` gave, as plain data."""
+    return _mapped(lambda x: x.digest if isinstance(x, Parcel) else x.checksum, value)
