@@ -95,7 +95,7 @@ RecordEvery = Annotated[
     str | None,
     typer.Option(
         metavar="N",
-        parser=lambda text: text if text.startswith("decade") else _count(text),
+        parser=lambda text: text if text.startswith("decade") else count(text),
         help="Keep history every N rounds, or at decade/N. Default: decade/20.",
     ),
 ]
