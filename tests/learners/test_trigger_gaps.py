@@ -7,6 +7,7 @@ import pyspiel
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents.measures.trackers import TRACKABLE
 from lrl_agents.measures.trigger_gaps import trigger_gap
 from lrl_agents.sets.triggers import Triggers
 from support import below, game, pure_strategies, random_treeplex
@@ -128,6 +129,14 @@ def test_with_one_infoset_they_are_internal_and_external_regret():
     internal = max((each - np.diag(each)[:, None]).max() for each in swaps)
     assert run.efce_gap == pytest.approx(internal)
     assert run.efcce_gap == pytest.approx(run.cce_gap)
+
+
+@pytest.mark.parametrize("name", TRACKABLE)
+def test_a_batch_tracks_all_that_a_run_does(name):
+    payoffs = np.random.default_rng(2).normal(size=(2, 2, 3, 3))
+    run = lrl.train(lrl.normal_form_game(payoffs[1]), "cfr", 9, track=[name])
+    batch = lrl.train_batch(payoffs, "cfr", 9, track=[name])
+    assert np.array_equal(getattr(batch, name)[1], getattr(run, name))
 
 
 def test_the_sums_are_saved_and_resumed(tmp_path):

@@ -16,6 +16,8 @@ _TRACKED = {
     "swap_regret": ("swap_regret", "ce_gap", "ce_gap_power"),
     "joint_distribution": ("joint_distribution",),
     "path_length": ("path_length",),
+    "efce_gap": ("trigger_regret", "efce_gap", "efce_gap_power"),
+    "efcce_gap": ("efcce_gap", "efcce_gap_power"),
 }
 
 
@@ -40,6 +42,11 @@ class Batch:
     swap_regret: Floats | None = None
     ce_gap: Floats | None = None
     ce_gap_power: Ints | None = None
+    trigger_regret: Floats | None = None
+    efce_gap: Floats | None = None
+    efce_gap_power: Ints | None = None
+    efcce_gap: Floats | None = None
+    efcce_gap_power: Ints | None = None
     joint_distribution: Floats | None = None
     path_length: Floats | None = None
 
