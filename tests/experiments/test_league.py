@@ -16,6 +16,7 @@ import lrl_envs
 from lrl_agents.cli.app import main
 from lrl_agents.episodes.returns import half_width_of
 from lrl_agents.experiments.leagues.ratings import nash_mixture
+from lrl_agents.measures.correlated.device import CorrelationDevice
 from support import game
 
 
@@ -170,12 +171,21 @@ def test_copies_of_a_bot_choose_independently_and_a_seed_repeats_them(rng):
     entrants = dict.fromkeys(["one", "clone"], (random_bots(0, rng), random_bots(1, rng)))
     before = pickle.dumps(np.random.get_state())  # noqa: NPY002
     first, again, other = (lrl.league("matrix_rps", entrants, 60, seed=x) for x in (0, 0, 1))
-    returns = first.seatings["one", "one"].returns
-    assert set(returns[:, 0]) == {-1, 0, 1}
+    assert all(set(each.returns[:, 0]) == {-1, 0, 1} for each in first.seatings.values())
+    returns = first.seatings["one", "clone"].returns
     assert (returns == again.seatings["clone", "one"].returns).all()
-    assert (returns != other.seatings["one", "one"].returns).any()
+    assert (returns != other.seatings["one", "clone"].returns).any()
     assert first.mixture == {"one": 0.5, "clone": 0.5}
     assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
+def test_the_bots_of_a_correlation_device_still_share_their_draw():
+    battle = lrl.normal_form_game([np.diag([2.0, 1.0]), np.diag([1.0, 2.0])])
+    pure = np.array([[1, 1, 0] * 2, [1, 0, 1] * 2], float)
+    device = CorrelationDevice(battle, np.full(2, 0.5), pure)
+    result = lrl.league(battle, {"one": device.bots(), "other": device.bots()}, 40)
+    assert set(result.seatings["one", "one"].returns[:, 0]) == {1, 2}
+    assert set(result.seatings["one", "other"].returns[:, 0]) == {0, 1, 2}
 
 
 def test_intervals_cover_the_exact_payoff_and_shared_deals_narrow_them():
@@ -207,7 +217,10 @@ def test_a_game_too_large_to_compile_is_sampled():
     search = mcts.MCTSBot(four, 2, 8, mcts.RandomRolloutEvaluator())
     native = pyspiel.MCTSBot(four, pyspiel.RandomRolloutEvaluator(1, 0), 2, 100, 10, True, 0, False)
     entrants = {"mcts": search, "native": native, "uniform": "uniform", "network": uniformly}
-    result = lrl.league(four, entrants, 4)
+    agents = [lrl.Agent(four, seat, seed=0) for seat in (0, 1)]
+    lrl_envs.play_episodes(four, agents, 5, seed=0)
+    result = lrl.league(four, entrants | {"agents": agents}, 4)
+    assert [each.episodes for each in agents] == [5, 5]
     assert not result.failures
     assert result.standings()[0]["entrant"] == "native"
     assert result.payoffs[1, 2] == 1

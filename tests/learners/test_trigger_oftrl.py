@@ -188,7 +188,11 @@ def test_the_command_prints_the_gap(cli):
 @pytest.mark.parametrize(
     ("spec", "tree", "message"),
     [
-        ("trigger-oftrl", lambda: lrl.Treeplex(2 * np.arange(4000), [2] * 4000), "10,000,000 sequences"),
+        (
+            "trigger-oftrl",
+            lambda: lrl.Treeplex(2 * np.arange(4000), [2] * 4000),
+            "10,000,000 sequences",
+        ),
         ("trigger-oftrl", lambda: lrl.Treeplex.simplex(2000), "one has 2,000 actions"),
         (
             "trigger-oftrl",

@@ -135,7 +135,7 @@ class Arena:
         if (batched := is_network(function, seat, referee)) and self._scores_exactly:
             try:
                 policy = as_policy(self.seating.game, function, player_id=seat, recall=self.recall)
-                return self.contender(policy, seat)
+                return self._contender(policy, seat)
             except InputError as error:
                 logger.warning("%s is sampled, with no exact score. %s", label_of(function), error)
         return Contender(None, partial(StandIn, function, batched))
@@ -157,7 +157,7 @@ class Arena:
         game = finite(self.seating.game, "Sampling episodes")
         return StandIn(TreeplexPolicy.of_player(game, seat, learner.behavior()))
 
-    def contender(self, item: Any, seat: int) -> Contender:
+    def _contender(self, item: Any, seat: int) -> Contender:
         item = policy_of(_checked(label_of(item), for_seat(item, seat), seat))
         if reads_observations(item):
             return self._function(item, seat)
@@ -168,3 +168,12 @@ class Arena:
         if not (isinstance(learner, FixedStrategy) or learner.responds):
             learner = self.seating.seat(self._self_play(item), seat).learner
         return Contender(learner, partial(self._as_policy, learner, seat))
+
+    def contenders(self, items: Sequence[Any]) -> list[Contender]:
+        """One entrant in each seat."""
+        seated = [self._contender(item, seat) for seat, item in enumerate(items)]
+        copies: dict[int, Any] = {}
+        for each in seated:
+            if each.exact is None and shows_only_moves(each.stand_in.agent):
+                each.stand_in.take_copy(copies)
+        return seated

@@ -98,7 +98,7 @@ class LeaguePlan:
 
     def _contenders(self, name: str) -> list[Contender] | Exception:
         try:
-            return [self._arena.contender(item, at) for at, item in enumerate(self._named[name])]
+            return self._arena.contenders(self._named[name])
         except Exception as error:
             logger.warning("%s cannot play: %s", name, cause_of(error))
             return error

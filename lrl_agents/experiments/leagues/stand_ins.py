@@ -30,24 +30,28 @@ def global_generators_restored() -> Iterator[None]:
 
 
 class StandIn:
-    """Plays one seat for an entrant. A bot or an agent is copied, unless it cannot be."""
+    """Plays one seat for an entrant."""
 
-    def __init__(self, original: Any, is_network: bool = False) -> None:
-        self.agent, self.is_network = original, is_network
-        self.has_state = not is_network and (
-            shows_only_moves(original) or reads_observations(original)
-        )
+    def __init__(self, agent: Any, is_network: bool = False) -> None:
+        self.agent, self.is_network = agent, is_network
+        self.has_state = not is_network and (shows_only_moves(agent) or reads_observations(agent))
         """If it may, it plays one episode at a time."""
         self._generators: list[Any] = [*_GLOBAL] if self.has_state else []
-        if shows_only_moves(original):
-            make_copyable(original)
-            copies: dict[int, Any] = {id(module): module for module in _GLOBAL}
-            try:
-                self.agent = copy.deepcopy(original, copies)
-            except Exception as error:
-                logger.debug("%s plays uncopied: %s", type(original).__name__, error)
-            else:
-                self._generators += [x for x in copies.values() if isinstance(x, _GENERATORS)]
+
+    def take_copy(self, copies: dict[int, Any]) -> None:
+        """Play a copy of the bot or agent, unless none can be made.
+
+        The seats of one entrant share `copies`, so that what their bots share stays shared.
+        """
+        copies = {} if id(self.agent) in copies else copies
+        copies.update({id(module): module for module in _GLOBAL})
+        make_copyable(self.agent)
+        try:
+            self.agent = copy.deepcopy(self.agent, copies)
+        except Exception as error:
+            logger.debug("%s plays uncopied: %s", type(self.agent).__name__, error)
+            copies.clear()
+        self._generators += [each for each in copies.values() if isinstance(each, _GENERATORS)]
 
     def reseed(self, stream: random.Random) -> None:
         """Without this, the copies of one bot would make the same choices in every seat."""
