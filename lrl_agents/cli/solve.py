@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from lrl_agents._runtime.devices import CPU
 from lrl_agents.cli import options
 from lrl_agents.cli.correlation import device_as_json, print_device
 from lrl_agents.cli.grid import print_grid
@@ -81,6 +82,7 @@ def solve(
     concept: Concept = "nash",
     objective: Objective = None,
     threads: options.Threads = None,
+    device: options.Device = CPU,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     everything: options.Everything = False,
@@ -100,6 +102,7 @@ def solve(
                 concept=concept,
                 objective=_objective(objective),
                 threads=threads,
+                device=device,
                 out=out,
                 overwrite=overwrite,
             )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrl_agents._runtime import Routine, bind
-from lrl_agents._runtime.rules.vocabulary import Value, at_root, in_place
+from lrl_agents._runtime.rules.vocabulary import Value, at_root, has_kernels, in_place
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError
 from lrl_agents.learners.base import treeplex_for
@@ -24,7 +24,7 @@ from lrl_agents.learners.safeguard import Safeguard
 from lrl_agents.learners.settings import check_step
 from lrl_agents.learners.start import Start
 from lrl_agents.sets.base import StrategySet
-from lrl_agents.sets.markov import stationary
+from lrl_agents.sets.markov import stationary, stationary_by_passes
 from lrl_agents.sets.theorem_bounds import GameConstants
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -56,6 +56,8 @@ class BlumMansour(Wrapper):
             return bind(stationary, actions, cells, chain, np.zeros(actions**2), x)
 
         chain = self.inner.strategy(self.copies, inner)
+        if not has_kernels():
+            return State(inner, stationary_by_passes(self.copies, rows, columns, chain))
         return State(inner, in_place(bind_stationary, chain, state.strategy)[1])
 
     def _in_every_row(self, strategy: Floats) -> Floats:

@@ -21,6 +21,7 @@ _AGREEMENT = 1e-9
 
 
 def _arrays(engine: Engine, kept: KeptPlay, power: int) -> Arrays:
+    engine.fetched()
     mixture, is_exact = kept.mixture(power)
     profiles = mixture.rows[:, engine.game.declared_order]
     return {"weights": mixture.weights, "profiles": profiles, "exact": np.array(is_exact)}

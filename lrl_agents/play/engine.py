@@ -119,7 +119,7 @@ class Engine:
             self._away = loop.DeviceLoop(device, seats, self._sums)
 
     def fetched(self) -> Self:
-        """Call it before using the learners. A device keeps their arrays until then."""
+        """Call it before using the learners or trackers. A device keeps their arrays until then."""
         if self._away:
             self._away.fetch()
         return self
@@ -222,6 +222,7 @@ class Engine:
             if done == marks.due:
                 marks.add(self.seconds, self._present)
             if (kept := self.kept_play) and done == kept.due:
+                self.fetched()
                 kept.fold()
             if done == target or self.seconds > deadline:
                 return done

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from lrl_agents._runtime.devices import CPU, checked_device
 from lrl_agents._runtime.threads import ThreadTeam, available_cores
 from lrl_agents._support.files import PathLike
 from lrl_agents._support.progress import progress_bar
@@ -59,8 +60,8 @@ class _Method(Protocol):
 
 
 class _Learning:
-    def __init__(self, game: FiniteGame, agent: str, threads: int | None) -> None:
-        self._run = Run(game, agent, alternate=True, track=(), threads=threads)
+    def __init__(self, game: FiniteGame, agent: str, threads: int | None, device: str) -> None:
+        self._run = Run(game, agent, alternate=True, track=(), threads=threads, device=device)
 
     def threads(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -100,17 +101,17 @@ class _Sweeping:
         return Solution(values, TreeplexPolicy(self._game, behaviors), nash_conv, rounds)
 
 
-def _method_for(game: FiniteGame, until: float, threads: int | None) -> _Method:
+def _method_for(game: FiniteGame, until: float, threads: int | None, device: str) -> _Method:
     operator, sequences = getattr(game, "operator", None), game.offsets[-1]
-    sweeps_pay = isinstance(game, Holdem) or sequences > _FEW_SEQUENCES
+    sweeps_pay = device == CPU and (isinstance(game, Holdem) or sequences > _FEW_SEQUENCES)
     if sweeps_pay and isinstance(operator, PublicPayoffs) and can_sweep(operator):
         sweeping = _Sweeping(game, operator, threads)
         if sequences > _MANY_SEQUENCES or until >= _TIGHT_FOR_SWEEPS * sweeping.gap():
             return sweeping
     uniform = np.concatenate([tree.center() for tree in game.treeplexes])
     if until < _TIGHT_FOR_CFR * game.meter.values_and_gains(uniform)[1].mean():
-        return _Learning(game, "lrl-oftrl", threads)
-    return _Learning(game, "pdcfr+" if game.is_normal_form else "dcfr", threads)
+        return _Learning(game, "lrl-oftrl", threads, device)
+    return _Learning(game, "pdcfr+" if game.is_normal_form else "dcfr", threads, device)
 
 
 def _target(game: FiniteGame, until: float | str) -> float:
@@ -140,13 +141,10 @@ def _unreachable(game: FiniteGame, until: float, gap: float) -> ConvergenceError
 
 
 def _reach(
-    game: FiniteGame, until: float, method: _Method, show: Callable[[int], None]
+    game: FiniteGame, until: float, method: _Method, patience: float, show: Callable[[int], None]
 ) -> Solution | None:
-    """Play until `method` is there. A solution is that of the linear program."""
-    stretch, patience = (
-        max(1, _TERMS_PER_STRETCH // (game.work + 1000)),
-        _rounds_like_the_program(game),
-    )
+    """Play until `method` is there. After `patience` rounds, the linear program may answer."""
+    stretch = max(1, _TERMS_PER_STRETCH // (game.work + 1000))
     done, check, expected, least, least_at = 0, _FIRST_CHECK, math.inf, math.inf, 0
     while True:
         while done < check:
@@ -172,13 +170,14 @@ def _reach(
         check = int(min(check, patience + 1))
 
 
-def _solve(game: FiniteGame, until: float | None, threads: int | None) -> Solution:
+def _solve(game: FiniteGame, until: float | None, threads: int | None, device: str) -> Solution:
     if until is None:
         return solve_exactly(game)
-    method = _method_for(game, until, threads)
+    method = _method_for(game, until, threads, device)
+    patience = _rounds_like_the_program(game) if device == CPU else math.inf
     try:
         with progress_bar("Solving, %", 100) as show, method.threads():
-            exact = _reach(game, until, method, show)
+            exact = _reach(game, until, method, patience, show)
     except (KeyboardInterrupt, ConvergenceError) as error:
         hand_over(error, "solution", method.solution())
         raise
@@ -229,6 +228,7 @@ def solve(
     concept: str = "nash",
     objective: Objective | None = None,
     threads: int | None = None,
+    device: str = CPU,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Any:
@@ -243,6 +243,8 @@ def solve(
     """
     if not isinstance(concept, str) or concept not in CONCEPTS:
         raise unknown_name("concept", str(concept), CONCEPTS)
+    if (device := checked_device(device)) != CPU and until is None:
+        raise InputError(f"A linear program cannot run on {device}. Pass until=, or no device.")
     if concept != "nash":
         if until is not None:
             raise InputError(f"The best {concept.upper()} is found exactly, so it takes no until.")
@@ -251,13 +253,14 @@ def solve(
         return _solve_correlated(compiled, concept, objective, out, overwrite)
     if objective is not None:
         raise InputError("An objective needs concept='cce' or 'ce' (--concept).")
-    return _solve_nash(game, until, threads, out, overwrite)
+    return _solve_nash(game, until, threads, device, out, overwrite)
 
 
 def _solve_nash(
     game: GameLike,
     until: float | str | None,
     threads: int | None,
+    device: str,
     out: PathLike | None,
     overwrite: bool,
 ) -> Solution:
@@ -270,7 +273,7 @@ def _solve_nash(
         with open_folder(out, overwrite):  # A directory is refused now, and not after the work.
             pass
     try:
-        solution = _solve(compiled, target, threads)
+        solution = _solve(compiled, target, threads, device)
     except BaseException as error:
         if hasattr(error, "solution"):
             _save(error.solution, out, overwrite)

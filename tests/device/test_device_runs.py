@@ -42,7 +42,10 @@ def check(device, *arguments, **options):
 @pytest.mark.parametrize("name", [*BUILT_IN, "lrl-oftrl:eta=0.5", "lrl-oftrl:eta=theory"])
 def test_every_agent_plays_as_on_the_processor(device, name):
     on = lrl.normal_form_game(TABLES) if name.startswith("bm-") else game("kuhn_poker")
-    check(device, on, ["omwu:eta=1", name], 60)
+    run = check(device, on, ["omwu:eta=1", name], 10)
+    # Once play is at rest, rounding steers the step sizes of eta=auto, also on the processor.
+    expected = lrl.train(on, ["omwu:eta=1", name], 60)
+    assert run.advance(50).history["regret"] == pytest.approx(expected.history["regret"], abs=1e-8)
 
 
 def test_alternating_play_on_a_public_tree(device):
@@ -58,6 +61,22 @@ def test_every_tracker_with_three_players_and_past_a_block_of_rounds(device):
     tables = np.random.default_rng(1).normal(size=(3, 2, 3, 2))
     track = ["swap_regret", "joint_distribution", "path_length", "efce_gap", "efcce_gap"]
     check(device, lrl.normal_form_game(tables), "omwu:eta=0.05,average=auto", 1100, track=track)
+
+
+def test_a_tree_keeps_its_correlation_device(device, monkeypatch):
+    monkeypatch.setattr("lrl_agents.measures.correlated.kept_play._WINDOWS", (10,))
+    sheriff = "sheriff(max_bribe=2,max_items=3,num_rounds=1)"
+    run = lrl.train(sheriff, "cfr+", 35, track=["joint_distribution"], device=device)
+    found, expected = run.correlation_device(), lrl.train(sheriff, "cfr+", 35)
+    assert (found.cce_gap, found.welfare) == pytest.approx((expected.cce_gap, expected.welfare))
+
+
+def test_solve_reaches_its_gap_there(device):
+    solution = lrl.solve("kuhn_poker", until=1e-3, device=device)
+    assert solution.rounds > 0
+    assert solution.values[0] == pytest.approx(-1 / 18, abs=2e-3)
+    with pytest.raises(lrl.InputError, match="linear program cannot run"):
+        lrl.solve("kuhn_poker", device=device)
 
 
 @pytest.mark.parametrize("kind", ["centred", "hidden"])

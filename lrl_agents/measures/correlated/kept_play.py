@@ -43,16 +43,16 @@ class KeptPlay:
         """It is folded after each multiple of so many rounds."""
         self._room = max(_LEAST_ROOM, int(_BYTES_OF_MIXTURE / (8 * size)))
         require_memory(f"The joint play of {game.name}", 8 * size * (self.window + 4 * _LEAST_ROOM))
-        self._buffer = np.zeros((self.window, size))
+        self.buffer = np.zeros((self.window, size))
         self._folded = 0, dict.fromkeys(sorted({0, late_power}), Stretches())
         """The last round that was folded, which has the weight 1, and the play up to it."""
         self.state = State()
         # A round that is undone or repeated leaves the rows of earlier rounds as they are.
-        self._rounds = self.state.keep("rounds", np.zeros(1, np.int64))
+        self.rounds = self.state.keep("rounds", np.zeros(1, np.int64))
         self.state.keep_apart("kept", self._arrays, self._restore)
 
     def bind(self, strategies: Floats, utilities: Floats, players: range) -> Routine:
-        return bind_row(self._game, strategies, utilities, self._rounds, self._buffer)
+        return bind_row(self._game, strategies, utilities, self.rounds, self.buffer)
 
     @property
     def due(self) -> int:
@@ -90,12 +90,12 @@ class KeptPlay:
         return fewer if is_exact else Mixture(mixture.weights, mixture.rows.copy())
 
     def _up_to_now(self, power: int) -> Stretches:
-        start, now = self._folded[0], int(self._rounds[0])
+        start, now = self._folded[0], int(self.rounds[0])
         before, is_exact = self._folded[1][power]
         stack = [Mixture(weights * (start / now) ** power, rows) for weights, rows in before]
         if now > start:
             weights = (np.arange(start + 1, now + 1) / now) ** power
-            stack.append(self._smaller(Mixture(weights, self._buffer[: now - start])))
+            stack.append(self._smaller(Mixture(weights, self.buffer[: now - start])))
         while len(stack) > 1 and stack[-2].size <= 2 * stack[-1].size:
             stack[-2:] = [self._smaller(Mixture.of_all(stack[-2:]))]
             if stack[-1].size > self._room:
@@ -110,7 +110,7 @@ class KeptPlay:
 
     def _arrays(self) -> OnDemand:
         (start, by_power), order = self._folded, self._declared()
-        buffer = self._buffer[: self._rounds[0] - start]
+        buffer = self.buffer[: self.rounds[0] - start]
         arrays = {"start": partial(np.array, start), "buffer": partial(np.take, buffer, order, 1)}
         for power, (mixtures, is_exact) in by_power.items():
             arrays[f"{power}.exact"] = partial(np.array, is_exact)
@@ -130,5 +130,5 @@ class KeptPlay:
             )
             return Stretches(tuple(mixtures), bool(arrays[f"{power}.exact"]))
 
-        self._buffer[: len(arrays["buffer"])] = arrays["buffer"][:, stored]
+        self.buffer[: len(arrays["buffer"])] = arrays["buffer"][:, stored]
         self._folded = int(arrays["start"]), {power: stretches(power) for power in self._folded[1]}

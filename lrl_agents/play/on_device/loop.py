@@ -18,7 +18,7 @@ from lrl_agents.games.sequence_form import SequenceFormGame
 from lrl_agents.play.loop import turns_of
 from lrl_agents.play.on_device.ledger import DeviceLedger, Numbers, Vectors
 from lrl_agents.play.on_device.meter import DeviceMeter
-from lrl_agents.play.on_device.trackers import tallies
+from lrl_agents.play.on_device.trackers import Turn, tallies
 from lrl_agents.play.seats import Seat
 from lrl_agents.play.standing import Standing, Sums
 
@@ -84,7 +84,7 @@ class DeviceLoop:
             if game.num_players > MOST_PLAYERS:
                 raise InputError(f"A device takes at most {MOST_PLAYERS} players.")
         self._tallies = [
-            [x for item in sums.trackers.items() for x in tallies(*item, game, i, self._backend)]
+            [x for each in sums.trackers.values() for x in tallies(each, game, i, self._backend)]
             for i in game.players
         ]
         self._views = [self._views_of(player) for player in game.players]
@@ -114,7 +114,8 @@ class DeviceLoop:
             books = own.numbers, own.vectors
             numbers, vectors = self._ledger.entered(player, *books, x[player], utility, payoff)
             pairs = zip(self._tallies[player], own.tallies, strict=True)
-            added = [tally.add(arrays, x, shown) for tally, arrays in pairs]
+            turn = Turn(x, x[player], shown, utility, payoff)
+            added = [tally.add(arrays, turn) for tally, arrays in pairs]
             players[player] = own._replace(numbers=numbers, vectors=vectors, tallies=added)
             total = numbers.earned + numbers.recent_earned + numbers.payoff
             statuses.append(jnp.where(jnp.isfinite(total), OK, NOT_FINITE))
