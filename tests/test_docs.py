@@ -66,6 +66,8 @@ def test_the_reference_names_everything_public():
     "script", sorted((ROOT / "scripts").glob("*.py")), ids=lambda path: path.name
 )
 def test_scripts_run(script, monkeypatch, capsys, tmp_path):
+    if "import torch" in script.read_text("utf-8"):
+        pytest.skip("PyTorch is no dependency of ours.")
     quick = ["--rounds", "100"] if "--rounds" in script.read_text("utf-8") else []
     monkeypatch.setattr(sys, "argv", [script.name, *quick])
     runpy.run_path(str(script), run_name="__main__")

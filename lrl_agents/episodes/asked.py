@@ -10,9 +10,10 @@ from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents.episodes.agents.player import EpisodePlayer
 from lrl_agents.episodes.lockstep import Episodes
 from lrl_agents.episodes.networks import answer_of, legal_probabilities
-from lrl_agents.episodes.referee import illegal_action
+from lrl_agents.episodes.observations import Observation
+from lrl_agents.episodes.referee import illegal_action, whole_action
 from lrl_agents.episodes.tree import CHOICE, RETURNS, TURN, WIDTH, Tree, thresholds
-from lrl_agents.errors import InputError
+from lrl_agents.errors import InputError, cause_of
 
 
 class Asked(ABC):
@@ -48,10 +49,34 @@ class Asked(ABC):
 
 
 class AskedFunction(Asked):
-    """A function from a batch of observations to probabilities, or to actions."""
+    """A function from a batch of observations to probabilities or actions, or from one to one."""
+
+    _takes_batches: bool | None = None
+
+    def _action(self, seen: Observation, row: int) -> int:
+        return whole_action(self.player, self.agent({name: seen[name][row] for name in seen}))
+
+    def _answers_a_batch(self, node: Ints) -> bool:
+        """A batch of one tells them apart, since no slip of an index gives that shape."""
+        try:
+            answer = answer_of(self.agent, self._tree.observations(node, self.player))
+        except Exception as error:
+            try:
+                self._action(self._tree.observations(node, self.player), 0)
+            except Exception as other:
+                error.add_note(f"Given one observation in place of a batch: {cause_of(other)}")
+                raise error from None
+            return False
+        return answer.ndim > 1 or answer.shape == (1,)
 
     def choose(self, envs: Ints, nodes: Ints) -> Ints:
-        answer = answer_of(self.agent, self._tree.observations(nodes, self.player))
+        if self._takes_batches is None:
+            self._takes_batches = self._answers_a_batch(nodes[:1])
+        seen = self._tree.observations(nodes, self.player)
+        if not self._takes_batches:
+            actions = [self._action(seen, row) for row in range(len(nodes))]
+            return self._places(nodes, np.array(actions))
+        answer = answer_of(self.agent, seen)
         if answer.shape == nodes.shape and answer.dtype.kind in "iu":
             return self._places(nodes, answer)
         probabilities = legal_probabilities(answer, self._tree, nodes)
@@ -70,7 +95,7 @@ class AskedBot(Asked):
                 f"{type(self.agent).__name__} has no restart_at, so it cannot play many episodes "
                 "at once. Seat it in single_agent_env."
             ) from None
-        return self.agent.step(state)
+        return whole_action(self.player, self.agent.step(state))
 
     def choose(self, envs: Ints, nodes: Ints) -> Ints:
         return self._places(nodes, np.array([self._action(node) for node in nodes]))

@@ -4,7 +4,6 @@ The answer tells which: a whole number for one observation, or a table for a bat
 taken for the other.
 """
 
-import operator
 import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +14,7 @@ import numpy as np
 
 from lrl_agents.adapters.sampling import Stream, draw
 from lrl_agents.episodes.networks import Network, answer_of
-from lrl_agents.episodes.referee import Referee
+from lrl_agents.episodes.referee import Referee, whole_action
 from lrl_agents.errors import InputError, cause_of
 from lrl_agents.interop.openspiel.foreign_policies import distribution
 
@@ -79,13 +78,7 @@ class FunctionPlayer:
         self.stream: Stream = random.Random()
 
     def _own_action(self) -> int:
-        answer = self._function(self._referee.observe(self._player))
-        try:
-            return operator.index(answer)
-        except TypeError:
-            raise InputError(
-                f"The action of player {self._player} must be a whole number, not {answer!r}."
-            ) from None
+        return whole_action(self._player, self._function(self._referee.observe(self._player)))
 
     def _first_action(self) -> int:
         try:

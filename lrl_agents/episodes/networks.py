@@ -18,8 +18,8 @@ from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 Network = Callable[[Observation], Any]
 """Takes `observation[N, size]` and `action_mask[N, A]`, and returns probabilities `[N, A]`."""
 
-_ROUNDING = 1e-3
-"""How far half-precision arithmetic may move a probability."""
+_SUM_ROUNDING, _ROUNDING = 1e-2, 1e-3
+"""How far half precision may move a sum of probabilities, and another batch one of them."""
 _NEGLIGIBLE = 1e-5
 _ASKED_AGAIN = 256
 
@@ -32,8 +32,9 @@ def answer_of(function: Network, observations: Observation) -> Any:
         shapes = {name: each.shape for name, each in observations.items()}
         error.add_note(f"The function was given a batch: a dict of NumPy arrays, {shapes}.")
         raise
-    if hasattr(answer, "detach"):  # NumPy cannot read a tensor that is on a GPU or has a gradient.
+    if hasattr(answer, "detach"):  # NumPy cannot read a gradient, a GPU's memory, or bfloat16.
         answer = answer.detach().cpu()
+        answer = answer.double() if answer.is_floating_point() else answer
     try:
         if (array := np.asarray(answer)).dtype.kind in "biuf":
             return array
@@ -70,7 +71,7 @@ def legal_probabilities(answer: Any, tree: Tree, nodes: Ints) -> Floats:
     logits = "is not a probability distribution. If these are logits, apply a softmax."
     refuse((answer < 0).any(axis=1), logits)
     totals, legal_totals = answer.sum(axis=1), np.bincount(rows, legal)
-    refuse(np.abs(totals - 1) > _ROUNDING, logits)
+    refuse(np.abs(totals - 1) > _SUM_ROUNDING, logits)
     refuse(
         totals - legal_totals > _NEGLIGIBLE,
         "gives weight to an illegal action. Apply action_mask as you do in play.",

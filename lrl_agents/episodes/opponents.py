@@ -16,9 +16,10 @@ from lrl_agents.episodes.tree import FIRST_CHILD, Tree, thresholds
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.copying import make_copyable
-from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.learners.episodes import for_episodes
-from lrl_agents.play.policies import policy_of
+from lrl_agents.measures.correlated.best import device_in
+from lrl_agents.measures.correlated.mediator import ObedientBot
+from lrl_agents.play.policies import policy_of, reads_observations, shows_only_moves
 from lrl_agents.play.seats import Seating, label_of
 
 
@@ -88,15 +89,19 @@ class Opponents:
             return AskedLearner(agent, *place)
         if isinstance(agent, Pool | list | tuple):
             raise InputError("A Pool cannot go inside a list or a Pool, nor a list inside a list.")
+        if device_in(agent) or isinstance(agent, ObedientBot):
+            raise InputError(
+                "A correlation device holds one draw at a time. Seat it in single_agent_env."
+            )
         make_copyable(agent := policy_of(agent))
         if isinstance(agent, pyspiel.Bot):
             return AskedBot(agent, *place)
-        if hasattr(agent, "step") or isinstance(agent, type):
+        if shows_only_moves(agent):
             raise InputError(
                 f"{label_of(agent)} cannot play many episodes at once. Give a spec, a run, a "
-                "policy, a bot, an lrl_envs.Agent, or a function of a batch of observations."
+                "policy, a bot, an lrl_envs.Agent, or a function of observations."
             )
-        if callable(agent) and not is_policy(agent):
+        if reads_observations(agent):
             return AskedFunction(agent, *place)
         if fixed := seating.fixed(for_episodes(agent), player):
             treeplex = self._game.treeplexes[player]
@@ -108,6 +113,8 @@ class Opponents:
         try:
             lineup = _Lineup(one_for_each(self._players, agents), member)
         except InputError as error:
+            if callable(agents):  # It makes the opponents, and has failed.
+                raise
             seats = "With a random seat, a list covers every seat. " * self._any_seat
             raise InputError(
                 f"{error} {seats}To draw one for each episode, give lrl_envs.Pool([...])."
@@ -159,7 +166,12 @@ class Opponents:
         """Make anew each agent that came from a spec, unless it is still new."""
         for lineup in self._current:
             for player, asked in lineup.asked.items():
-                if isinstance(spec := lineup.given[player], str) and asked.agent.episodes:
+                spec = lineup.given[player]
+                if (
+                    isinstance(asked, AskedLearner)
+                    and asked.agent is not spec
+                    and asked.agent.episodes
+                ):
                     asked.agent = Agent(self._game, player, spec)
 
     def answer(self) -> bool:

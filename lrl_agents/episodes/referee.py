@@ -42,6 +42,15 @@ def _checked(kind: str, value: Any, choices: Sequence[str]) -> Any:
     return value
 
 
+def whole_action(player: int, action: Any) -> int:
+    try:
+        return operator.index(action)
+    except TypeError:
+        raise InputError(
+            f"The action of player {player} must be a whole number, not {action!r}."
+        ) from None
+
+
 def illegal_action(player: int, action: int, history: list[int], legal: list[int]) -> InputError:
     return InputError(
         f"Player {player} cannot play {action} after {history}. The legal actions are {legal}."
@@ -183,12 +192,7 @@ class Referee:
 
     def allows(self, player: int, action: Any, may_forfeit: bool = True) -> bool:
         """Whether `action` is legal. It raises unless the answer is yes or the rule is forfeit."""
-        try:
-            number = operator.index(action)
-        except TypeError:
-            raise InputError(
-                f"The action of player {player} must be a whole number, not {action!r}."
-            ) from None
+        number = whole_action(player, action)
         if number not in self.legal[player] and not (self.forfeits and may_forfeit):
             raise illegal_action(player, number, self.state.history(), self.legal[player])
         return number in self.legal[player]

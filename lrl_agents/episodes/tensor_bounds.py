@@ -13,12 +13,13 @@ from lrl_agents.interop.openspiel.names import identity, runs_python
 from lrl_agents.interop.openspiel.size import estimate_nodes
 
 UNIT_GAMES = """
-    amazons bargaining battleship blotto breakthrough catch checkers chess cliff_walking clobber
-    connect_four coop_box_pushing dark_hex dark_hex_ir deep_sea dots_and_boxes euchre
-    first_sealed_auction go gomoku goofspiel hanabi havannah hearts hex kuhn_poker laser_tag
-    leduc_poker lewis_signaling liars_dice markov_soccer mnk negotiation nim oh_hell oshi_zumo
-    othello pentago phantom_ttt pig sheriff tic_tac_toe tiny_bridge_2p tiny_bridge_4p tiny_hanabi
-    trade_comm y
+    amazons bargaining battleship blackjack blotto breakthrough bridge catch checkers chess
+    cliff_walking clobber colored_trails connect_four coop_box_pushing crazy_eights dark_hex
+    dark_hex_ir deep_sea dots_and_boxes dou_dizhu euchre first_sealed_auction gin_rummy go gomoku
+    goofspiel hanabi havannah hearts hex kuhn_poker laser_tag latent_ttt leduc_poker lewis_signaling
+    liars_dice lines_of_action markov_soccer mnk negotiation nim nine_mens_morris oh_hell oshi_zumo
+    othello oware pathfinding pentago phantom_ttt pig sheriff skat tic_tac_toe tiny_bridge_2p
+    tiny_bridge_4p tiny_hanabi trade_comm twixt y
 """.split()  # noqa: SIM905
 """Under any parameters, the tensor that an environment shows of these lies between 0 and 1."""
 _OUR_ONE_HOT_GAMES = re.compile(r"(gambit|poker)_[0-9a-f]{16}")
@@ -44,8 +45,13 @@ def tensor_bounds(game: Any, tensor: Callable[[Any, int], Sequence[float]]) -> t
     name = identity(game)[0]
     if isinstance(game, pyspiel.NormalFormGame) or _OUR_ONE_HOT_GAMES.fullmatch(name):
         return 0, 1
-    if name in UNIT_GAMES and not runs_python(game):
-        return 0, 1
+    # A player of backgammon has 15 checkers, and poker's tensors hold the sizes of the bets.
+    known = dict.fromkeys(UNIT_GAMES, 1) | {
+        "backgammon": 15,
+        "universal_poker": -game.min_utility(),
+    }
+    if name in known and not runs_python(game):
+        return 0, max(known[name], 1)
     if samples_chance(game) or estimate_nodes(game, 16, _MOST_MEASURED) > _MOST_MEASURED:
         return -math.inf, math.inf
     return _measured(game, tensor)

@@ -121,7 +121,9 @@ def test_a_tensor_with_a_gradient_is_read_and_the_batch_may_be_overwritten():
         def detach(self):
             return self
 
-        def cpu(self):
+        cpu = is_floating_point = detach
+
+        def double(self):
             return self.values
 
     def function(seen):

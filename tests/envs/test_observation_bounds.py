@@ -1,16 +1,10 @@
 import numpy as np
-import pyspiel
 import pytest
 
 import lrl_agents as lrl
 import lrl_envs
 from lrl_agents.episodes.tensor_bounds import UNIT_GAMES
 from python_games import Stakes, StakesState
-
-SMALL_POKER = (
-    "universal_poker(betting=nolimit,numRounds=1,blind=1 1,firstPlayer=1 1,stack=4 4,"
-    "numSuits=1,numRanks=3,numHoleCards=1,numBoardCards=0 0)"
-)
 
 
 def extremes(env, steps):
@@ -49,12 +43,24 @@ def test_a_small_game_is_measured_whatever_its_name():
 
     env = lrl_envs.parallel_env(Stakes(state=Scaled, name="kuhn_poker"))
     assert bounds(env) == extremes(env, 9) == (-2, 3)
-    env = lrl_envs.parallel_env(pyspiel.load_game(SMALL_POKER))
-    assert bounds(env) == extremes(env, 99) == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [
+        ("backgammon", 15),
+        ("universal_poker", 1200),
+        ("universal_poker(bettingAbstraction=fullgame,stack=300 500)", 500),
+    ],
+)
+def test_counts_have_their_bounds(name, most):
+    env = lrl_envs.parallel_env(name)
+    assert bounds(env) == (0, most)
+    assert extremes(env, 300)[1] > most / 2
 
 
 def test_a_large_game_that_is_not_known_is_left_unbounded():
-    assert bounds(lrl_envs.parallel_env("backgammon")) == (-np.inf, np.inf)
+    assert bounds(lrl_envs.parallel_env("mancala")) == (-np.inf, np.inf)
 
 
 MATRIX = np.random.default_rng(0).normal(size=(3, 4))

@@ -8,10 +8,12 @@ import pyspiel
 import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
+from open_spiel.python.algorithms.tabular_qlearner import QLearner
 
 import lrl_agents as lrl
 import lrl_envs
 from env_support import EARLY_EXIT, network, uniform
+from lrl_agents.episodes import tree_walk
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.episodes.referee import Referee
 from support import GOOFSPIEL, game
@@ -254,6 +256,52 @@ def test_a_learner_is_shown_its_own_paths_and_none_that_a_reset_cut_short(monkey
             assert (drawn[: len(path)] == probabilities[places]).all()
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda seen: np.flatnonzero(seen["action_mask"])[-1],
+        lambda seen: 2 if seen["action_mask"][2] else 1,
+        lambda seen: seen["action_mask"][2] + 1,
+        lambda seen: np.eye(3)[highest(seen)],
+        lambda player_id: highest,
+    ],
+)
+def test_a_function_may_take_one_observation_or_a_batch(function):
+    envs = [lrl_envs.vector_env(game("leduc_poker"), each, 3) for each in (function, highest)]
+    assert same(play(envs[0], 9), play(envs[1], 9))
+
+
+def test_a_function_that_fails_shows_its_own_error():
+    with pytest.raises(KeyError, match="mask"):
+        lrl_envs.vector_env("kuhn_poker", lambda seen: seen["mask"], player_id=1).reset()
+    with pytest.raises(lrl.InputError, match="logits"):
+        lrl_envs.vector_env("kuhn_poker", lambda seen: seen["action_mask"], player_id=1).reset()
+
+
+def test_a_correlation_device_is_refused():
+    device = lrl.solve("matrix_bos", concept="ce").device
+    for opponent in (device, device.mediator().bot(1)):
+        with pytest.raises(lrl.InputError, match="one draw at a time"):
+            lrl_envs.vector_env("matrix_bos", opponent)
+
+
+def test_a_large_tree_is_walked_once_for_each_kind_of_observation(monkeypatch, tmp_path):
+    monkeypatch.setenv("LRL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(tree_walk, "_LARGE", 0)
+
+    def played(recall):
+        return play(lrl_envs.vector_env("leduc_poker", num_envs=9, recall=recall), 5)
+
+    walked = played(True), played(False)
+    with monkeypatch.context() as patch:
+        patch.delattr(tree_walk, "_Walk")
+        assert same(walked, (played(True), played(False)))
+    entries = [each for each in lrl.list_cache() if "for environments" in each.name]
+    entries[0].path.write_bytes(entries[0].path.read_bytes()[:999])
+    assert same(walked, (played(True), played(False)))
+    assert len(lrl.clear_cache(games_only=True)) == 2
+
+
 def test_bots_and_runs_share_a_table():
     class Bettor(pyspiel.Bot):
         def restart_at(self, state):
@@ -328,7 +376,7 @@ def test_an_opponents_illegal_action_raises_and_ends_the_episodes():
         ({"opponents": lrl_envs.Agent("kuhn_poker", 0)}, "player 0 is in seat 1"),
         ({"opponents": lrl_envs.Agent("leduc_poker", 1)}, "differ"),
         ({"opponents": lrl_envs.Agent("kuhn_poker", 1), "player_id": "random"}, "every seat"),
-        ({"opponents": lrl_envs.Agent}, "many episodes"),
+        ({"opponents": QLearner(1, 2)}, "many episodes"),
         ({"opponents": 3}, "not an agent"),
     ],
 )
