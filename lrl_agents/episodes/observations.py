@@ -64,7 +64,7 @@ class Observer:
         kind = game.get_type()
         self._game, self._recall = game, flag("recall", recall)
         self._actions = game.num_distinct_actions()
-        self._public = kind.information == pyspiel.GameType.Information.PERFECT_INFORMATION
+        self.public = kind.information == pyspiel.GameType.Information.PERFECT_INFORMATION
         self.has_information_state = kind.provides_information_state_tensor
         self._tensor: Callable[[Any, int], Any]
         if kind.provides_information_state_tensor:
@@ -72,7 +72,7 @@ class Observer:
             self._tensor = _information_state
         elif kind.provides_observation_tensor:
             self.tensor_size, self._tensor = game.observation_tensor_size(), _observation
-        elif self._public and recall:
+        elif self.public and recall:
             self.tensor_size, self._tensor = 0, _nothing
         else:
             try:
@@ -90,11 +90,11 @@ class Observer:
         self.present_size = self.tensor_size + self._counts_moves
         """How many entries come before the recalled moves."""
 
-        self._keeps_tensors = not (self._public or self.has_information_state)
+        self._keeps_tensors = not (self.public or self.has_information_state)
         self._slot = 1 + self.tensor_size * self._keeps_tensors
-        self._move_unit = 1 / max(self._actions, game.max_chance_outcomes() * self._public)
+        self._move_unit = 1 / max(self._actions, game.max_chance_outcomes() * self.public)
         moves = game.max_game_length()
-        if self._public:  # Games often declare too few chance moves, so leave room for more.
+        if self.public:  # Games often declare too few chance moves, so leave room for more.
             moves = game.max_history_length() + moves * bool(game.max_chance_outcomes())
         self._recalled = moves * self._slot if recall else 0
         if not 0 <= self._recalled <= _MOST_RECALLED:
@@ -103,7 +103,7 @@ class Observer:
                 "Pass recall=False for the game's own tensor alone."
             )
         self.size = self.present_size + self._recalled
-        self.no_pasts: Pasts = (b"",) * (1 if self._public else game.num_players())
+        self.no_pasts: Pasts = (b"",) * (1 if self.public else game.num_players())
         self.forget()
 
     @cached_property
@@ -136,7 +136,7 @@ class Observer:
                 if action != NO_ACTION:
                     pasts = self.pasts_after(pasts, state, player, [action])
             return pasts
-        row = 0 if self._public else mover
+        row = 0 if self.public else mover
         if row < 0 or not self._recall:
             return pasts
         if len(pasts[row]) == self._recalled * _SINGLE.size:
@@ -159,7 +159,7 @@ class Observer:
     def observe(self, state: Any, player: int, legal: Sequence[int]) -> Observation:
         vector, mask = np.zeros(self.size, np.float32), np.zeros(self._actions, np.int8)
         vector[: self.present_size] = self.present(state, player)
-        past = np.frombuffer(self._pasts[0 if self._public else player], np.float32)
+        past = np.frombuffer(self._pasts[0 if self.public else player], np.float32)
         vector[self.present_size : self.present_size + len(past)] = past
         mask[list(legal)] = 1
         return {"observation": vector, "action_mask": mask}

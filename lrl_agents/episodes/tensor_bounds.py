@@ -23,6 +23,7 @@ UNIT_GAMES = """
 """.split()  # noqa: SIM905
 """Under any parameters, the tensor that an environment shows of these lies between 0 and 1."""
 _OUR_ONE_HOT_GAMES = re.compile(r"(gambit|poker)_[0-9a-f]{16}")
+_CHECKERS = 15
 _MOST_MEASURED = 5_000
 
 
@@ -42,16 +43,13 @@ def _measured(game: Any, tensor: Callable[[Any, int], Sequence[float]]) -> tuple
 
 def tensor_bounds(game: Any, tensor: Callable[[Any, int], Sequence[float]]) -> tuple[float, float]:
     """They take in 0 and 1. Only a large game that is not known here is left unbounded."""
-    name = identity(game)[0]
+    name, parameters = identity(game)
     if isinstance(game, pyspiel.NormalFormGame) or _OUR_ONE_HOT_GAMES.fullmatch(name):
         return 0, 1
-    # A player of backgammon has 15 checkers, and poker's tensors hold the sizes of the bets.
-    known = dict.fromkeys(UNIT_GAMES, 1) | {
-        "backgammon": 15,
-        "universal_poker": -game.min_utility(),
-    }
-    if name in known and not runs_python(game):
-        return 0, max(known[name], 1)
+    if name in (*UNIT_GAMES, "backgammon", "universal_poker") and not runs_python(game):
+        if name == "universal_poker":  # Its tensors hold the sizes of the bets.
+            return 0, max(1, *map(int, parameters["stack"].split()), -game.min_utility())
+        return 0, _CHECKERS if name == "backgammon" else 1
     if samples_chance(game) or estimate_nodes(game, 16, _MOST_MEASURED) > _MOST_MEASURED:
         return -math.inf, math.inf
     return _measured(game, tensor)

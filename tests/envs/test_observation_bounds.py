@@ -31,7 +31,7 @@ def bounds(env):
     [*UNIT_GAMES, "matrix_rps", "leduc(ranks=9)", "turn_based_simultaneous_game(game=goofspiel())"],
 )
 def test_the_games_known_to_stay_between_0_and_1_do(name):
-    env = lrl_envs.parallel_env(name, recall=name != "coop_box_pushing")
+    env = lrl_envs.parallel_env(name, recall=name not in ("coop_box_pushing", "crazy_eights"))
     assert bounds(env) == (0, 1)
     extremes(env, 90)
 

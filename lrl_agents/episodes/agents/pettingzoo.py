@@ -83,7 +83,7 @@ class Agent(EpisodePlayer):
         game puts in one infoset.
         """
         observer = self._rehearsal.observer
-        enough = observer.has_information_state or not observer.layout.public
+        enough = observer.has_information_state or not observer.public
         enough |= isinstance(self.learner, PathLearner) and observer.tensor_size > 0
         with_recall = {observer.size: observer.present_size if enough else observer.size}
         return with_recall | {observer.tensor_size: observer.tensor_size}
