@@ -37,6 +37,7 @@ from lrl_agents.experiments.trials import Entry, Trial
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.learners.trigger_oftrl import gaps_learned
 from lrl_agents.play.averaging import powers_of
 from lrl_agents.play.own_measures import CPU_SECONDS
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
@@ -86,19 +87,24 @@ class Contest:
         known = {*COLUMNS, *self._grid.options["track"], "exploitability", CPU_SECONDS}  # type: ignore[misc]
         if measure is not None and not {measure, column_of(str(measure))} & known:
             raise unknown_name("measure", str(measure), known)
-        if measure in _ONLY_IF_TRACKED and measure not in self._grid.options["track"]:  # type: ignore[operator]
-            raise InputError(f"To compare by {measure}, pass track=[{measure!r}] (--track).")
         self._set_up()
-        # An average that one agent brings along is on offer to all.
-        shared = powers_of(self._grid.options.get("averaging", "own"))
-        own = {
-            each.average_power
+        learners = [
+            each
             for entry in self.comparison.entries
             for each in entry.trials[0].run.learners  # type: ignore[union-attr]
-            if each.shared_powers
-        }
-        if own - set(shared):
+        ]
+        # A gap that one agent learns to close is measured for all, and is what they are judged by.
+        if learned := max(map(gaps_learned, learners), key=len):
+            self._grid.options["track"] |= dict.fromkeys(learned)  # type: ignore[operator]
+            self._measure = measure or learned[0]
+        if measure in _ONLY_IF_TRACKED and measure not in self._grid.options["track"]:  # type: ignore[operator]
+            raise InputError(f"To compare by {measure}, pass track=[{measure!r}] (--track).")
+        # An average that one agent brings along is on offer to all.
+        shared = powers_of(self._grid.options.get("averaging", "own"))
+        own = {each.average_power for each in learners if each.shared_powers} - set(shared)
+        if own:
             self._grid.options["averaging"] = sorted({*shared, *own})
+        if own or learned:
             self._set_up()
         warn_of_unused_seeds(self._grid, list(self._places))
 
@@ -244,7 +250,8 @@ def compare(
     elsewhere with simultaneous ones. `alternate=True` or `False` gives just that order.
 
     A setting is tuned for each game if it has several values, as in "omwu:eta=[0.1,1]" or in
-    `settings`. The lowest `measure` wins: NashConv, or in a general-sum game the CCE gap.
+    `settings`. The lowest `measure` wins: NashConv, or in a general-sum game the CCE gap. With
+    trigger-oftrl among the agents, it is the gap that it learns to close.
 
     `seeds` is a list or a count, for `start="random"` and for `{seed}` in games and specs.
     `options` are those of `train`. Runs take one thread each, in this process or in `workers`.

@@ -180,8 +180,17 @@ def test_a_solver_keeps_the_joint_play_unless_told_to_alternate():
     assert lrl.Solver(game("kuhn_poker"), "trigger-oftrl", alternate=True).run.alternate
 
 
-def test_the_command_prints_the_gap(cli):
-    out = cli("train", "kuhn_poker", "--agent", "trigger-oftrl", "--until", 1e-4).out
+def test_a_comparison_judges_every_agent_by_the_gap_that_one_learns():
+    kuhn = game("kuhn_poker")
+    rows = {row["agent"]: row for row in lrl.compare(kuhn, ["trigger-oftrl", "cfr"], 30).rows()}
+    assert rows["cfr"]["score"] == lrl.train(kuhn, "cfr", 30, track=["efce_gap"]).efce_gap
+    assert rows["cfr (alternating)"]["measure"] == "nash_conv"
+
+
+def test_the_command_prints_and_plots_the_gap(cli, tmp_path):
+    options = "--agent", "trigger-oftrl", "--until", 1e-4, "--out", tmp_path
+    out = cli("train", "kuhn_poker", *options).out
+    assert (tmp_path / "efce_gap.png").exists()
     assert all(words in out for words in ("EFCE gap", "Trigger regret", "Exploitability"))
 
 

@@ -144,6 +144,11 @@ def write_report(run: Run, folder: Folder, drawn: dict[str, bytes] | None = None
         figures["swap_regret.png"] = plot_swap_regret(run)
     if "path_length" in history:
         figures["path_length.png"] = plot_path_length(run, bound=bound)
+    if "trigger_regret" in history:
+        axes = _plot_by_player(run, "trigger_regret", None)
+        figures["trigger_regret.png"] = _finish(axes, "Trigger regret")
+    for name in filter(history.__contains__, ("efce_gap", "efcce_gap")):
+        figures[f"{name}.png"] = plot_history(run, name)
     for name in filter(history.__contains__, run.measures):
         figures[f"measure-{name}.png"] = plot_history(run, name)
     if run.rounds and not isinstance(run.game, FiniteGame) and run.outcome is not None:

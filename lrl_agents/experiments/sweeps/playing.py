@@ -10,6 +10,7 @@ from lrl_agents.experiments.sweeps.cells import Cell
 from lrl_agents.experiments.sweeps.parcels import unpacked
 from lrl_agents.interop.loading import load_game
 from lrl_agents.learners.registry import register
+from lrl_agents.measures.trigger_gaps import IS_COARSE
 from lrl_agents.play.own_measures import CPU_SECONDS
 from lrl_agents.play.run import Run
 from lrl_agents.play.writing import as_saved
@@ -28,6 +29,8 @@ def new_run(cell: Cell) -> Run:
     # On more threads, the processor time would include their waiting.
     options = {"threads": 1} | unpacked(cell.options)
     options["track"] = {CPU_SECONDS: None} | options["track"]
+    for name in IS_COARSE if cell.alternate else ():  # Like `cce_gap`, they need joint play.
+        options["track"].pop(name, None)
     source = unpack_game(cell.game) if isinstance(cell.game, PackedGame) else cell.game
     game = load_game(
         source, threads=options["threads"], add_recall=cell.add_recall, max_nodes=cell.max_nodes
