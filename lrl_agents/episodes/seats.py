@@ -1,7 +1,7 @@
 """Seats any kind of agent at a referee's game, behind one interface."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import pyspiel
@@ -80,9 +80,14 @@ class _BotSeat(_Seat):
 
 
 class _AgentSeat(_Seat):
+    @cached_property
+    def _stepped(self) -> Any:
+        """Our own agents may sit in other environments too."""
+        return self.agent.handle() if isinstance(self.agent, EpisodePlayer) else self.agent
+
     def begin(self) -> None:
-        # Our own agents may sit in other environments too.
-        self._stepped = self.agent.handle() if isinstance(self.agent, EpisodePlayer) else self.agent
+        if self._stepped is not self.agent:
+            self._stepped.restart()
 
     def _step(self, done: bool) -> Any:
         seen = self._referee.observe(self._player), self._referee.collect(self._player), done

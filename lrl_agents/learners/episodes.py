@@ -7,6 +7,7 @@ That is zero on average for any `Q`; here `Q` follows the returns that each acti
 """
 
 import math
+import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from lrl_agents._support.state import Arrays, State
 from lrl_agents.errors import InputError, number_in, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.learners.path_step import CHANCE, CHOICE, MOVE, PLACE, REWARD
 from lrl_agents.learners.registry import parameters
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -33,18 +35,8 @@ class _Tree(NamedTuple):
 
     size: int
     starts: Ints
-    parents: Ints
     owner: Ints
     stored: Ints
-
-
-class _Path(NamedTuple):
-    """One episode. `reach[t]` is the chance that the player gave to its first `t` moves."""
-
-    length: Ints
-    sequences: Ints
-    reach: Floats
-    total: Floats
 
 
 class _Baseline(NamedTuple):
@@ -56,22 +48,27 @@ class _Baseline(NamedTuple):
 
 
 @kernel
-def _estimate(tree: _Tree, path: _Path, baseline: _Baseline, batch: int, utility: Floats) -> int:
+def _estimate(tree: _Tree, moves: Floats, baseline: _Baseline, batch: int, utility: Floats) -> int:
+    """`moves` starts with the number of entries that follow."""
     level, lead, visits = baseline
+    total, reach, s = 0.0, 1.0, 0
+    for move in range(1, 1 + int(moves[0]), MOVE):
+        total += moves[move + REWARD]
     if visits[0] == 0.0:  # So that adding a constant to all payoffs changes nothing.
-        level[0] = path.total[0]
-    surplus, length = path.total[0] - level[0], path.length[0]
+        level[0] = total
+    surplus = total - level[0]
     if not math.isfinite(surplus):
         return NOT_FINITE
-    utility[tree.stored[path.sequences[length]]] += surplus / (batch * path.reach[length])
-    for t in range(length, 0, -1):
-        s = path.sequences[t]
+    for move in range(1, 1 + int(moves[0]), MOVE):
+        s = int(moves[move + PLACE] + moves[move + CHOICE])
         infoset = tree.owner[s]
         for a in range(tree.starts[infoset], tree.starts[infoset + 1]):
-            utility[tree.stored[a]] += lead[a] / (batch * path.reach[t - 1])
-        utility[tree.stored[s]] -= lead[s] / (batch * path.reach[t])
+            utility[tree.stored[a]] += lead[a] / (batch * reach)
+        reach *= moves[move + CHANCE]
+        utility[tree.stored[s]] -= lead[s] / (batch * reach)
         visits[s] += 1.0
         lead[s] += max(1.0 / (visits[s] + 1.0), _BASELINE_RATE) * (surplus - lead[s])
+    utility[tree.stored[s]] += surplus / (batch * reach)
     visits[0] += 1.0
     level[0] += surplus / visits[0]
     return OK
@@ -148,7 +145,7 @@ class EpisodeLearner:
         self._first = learner.next_strategy() if start is None else tree.sequence_form(start)
         self._average = self._first.copy()
         self._start_share, self._uniform_share, self._newest_share = np.zeros((3, 1))
-        self._weight = np.zeros(1)
+        self._weight = 0.0
         self._baseline = _Baseline(np.zeros(1), np.zeros(size), np.zeros(size))
         self._set_shares()
         self._bind()()
@@ -159,16 +156,15 @@ class EpisodeLearner:
         own = np.zeros(size)
         update = self.learner.attach(own, utility)
         owner = np.concatenate(([0], np.repeat(np.arange(tree.num_infosets), tree.widths)))
-        declared = _Tree(size, tree.starts, tree.parents, owner, tree.declared_order)
+        declared = _Tree(size, tree.starts, owner, tree.declared_order)
         # One sample says little to a best responder, so it is shown the sum of them all.
         kept = float(self.learner.responds)
         choose = [
             bind(_blend, size, own, self._first, self._start_share, self._current),
             bind(_blend, size, self._current, tree.center(), self._uniform_share, self.played),
         ]
-        room = len(tree.groups.table)  # Each depth has a group of its own.
-        self._path = _Path(np.zeros(1, int), np.zeros(room, int), np.ones(room), np.zeros(1))
-        self._estimate = bind(_estimate, declared, self._path, self._baseline, self.batch, utility)
+        self._moves = np.zeros(1 + MOVE * len(tree.groups.table))  # Each depth has a group.
+        self._estimate = bind(_estimate, declared, self._moves, self._baseline, self.batch, utility)
         self._learn = chain(
             [
                 bind(_blend, size, self._average, self._current, self._newest_share, self._average),
@@ -192,16 +188,17 @@ class EpisodeLearner:
             state.keep(name.lstrip("_"), getattr(self, name), order)
         for name, array in self._baseline._asdict().items():
             state.keep(name, array)
-        state.keep("weight", self._weight)
         return state
 
     def snapshot(self) -> Arrays:
         """All but `learner` and the constructor's arguments."""
-        return self._state().snapshot() | {"episodes": np.array(self.episodes)}
+        numbers = {"episodes": np.array(self.episodes), "weight": np.array(self._weight)}
+        return self._state().snapshot() | numbers
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
-        self._state().restore_known(arrays)
-        self.episodes = int(arrays["episodes"])
+        saved = dict(arrays)
+        self.episodes, self._weight = int(saved.pop("episodes")), float(saved.pop("weight"))
+        self._state().restore(saved)
 
     @property
     def treeplex(self) -> Treeplex:
@@ -221,21 +218,18 @@ class EpisodeLearner:
         else:
             self._uniform_share[0] = self.exploration
 
-    def learn(self, sequences: list[int], chances: list[float], total: float) -> None:
-        """Learn from an episode's declared sequences, their chances when drawn, and its return."""
-        path, reach = self._path, 1.0
-        path.length[0], path.total[0] = len(sequences), total
-        for t, chance in enumerate(chances):
-            reach *= chance
-            path.sequences[t + 1], path.reach[t + 1] = sequences[t], reach
-        self._estimate()
+    def learn(self, moves: list[float]) -> None:
+        """Learn from an episode. A move's place is its infoset's first declared sequence."""
+        if moves:
+            struct.pack_into(f"{1 + len(moves)}d", self._moves, 0, len(moves), *moves)
+            self._estimate()
         updates, slot = divmod(self.episodes, self.batch)
         self.episodes += 1
         if slot + 1 == self.batch:
             counts = updates % self.learner.average_period == 0
             weight = (updates + 1.0) ** self.learner.average_power if counts else 0.0
-            self._weight[0] += weight
-            self._newest_share[0] = weight / self._weight[0]
+            self._weight += weight
+            self._newest_share[0] = weight / self._weight
             self._set_shares()
             self._learn()
 

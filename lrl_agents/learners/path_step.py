@@ -36,7 +36,7 @@ _BONUS = 2.0
 _BONUS_DELAY = 2.0
 _MOST_WEIGHT = 4.0
 _TRIM = 2.0
-_TRUST = 1.0
+_CAUTION = 1.0
 _DRIFT = 0.5
 _OPTIMISM_DELAY = 50.0
 _BONUS_FORESEEN = 0.3
@@ -108,7 +108,7 @@ def _learn_episode(
                 table[a + VALUE * width] = depths[at + 1]
         surprise = value - table[played + VALUE * width]
         windfall = bonus - table[played + BONUS * width]
-        passed = table[played] / chance * visits / (visits + _TRUST * length**2)
+        passed = table[played] / chance * visits / (visits + _CAUTION * length**2)
         value, bonus = passed * surprise, passed * windfall
         base = table[play + VALUE * width]  # Scores that follow a large offset would lose digits.
         for a in range(play, play + width):

@@ -5,6 +5,7 @@ there. The first to come owns it. With `recall`, any other that comes often enou
 its own, so that in the end each history has one, whatever the observations forget.
 """
 
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -51,6 +52,7 @@ class PathLearner:
         self.max_observations = whole_number("max_observations", max_observations, 1)
         self.table, self._used, self.decisions = np.zeros(1024), 1, 0
         self._time, self._depths, self._moves = np.zeros(1), np.zeros(0), np.zeros(0)
+        self._longest = -1
         self._shared: dict[int, int] = {}
         """By key plus depth, the first decision made for it."""
         self._own: dict[int, int] = {}
@@ -185,8 +187,10 @@ class PathLearner:
 
     def learn(self, path: Path) -> None:
         size = len(path.moves)
-        self._make_room(4 + size, size // MOVE)
-        self._moves[: 4 + size] = [1, 0, size // MOVE, path.own, *path.moves]
+        if size > self._longest:
+            self._make_room(4 + size, size // MOVE)
+            self._longest = size
+        struct.pack_into(f"{4 + size}d", self._moves, 0, 1, 0, size // MOVE, path.own, *path.moves)
         self._learn()
 
     def learn_all(self, lengths: Ints, own: Ints, moves: Floats) -> None:

@@ -185,7 +185,7 @@ def test_weights_are_those_of_the_strategy_that_was_sampled():
 
     learner = EpisodeLearner(lrl.make_learner(Listener, lrl.Treeplex.simplex(2)))
     for action in (rng.random(4000) < 0.1).astype(int):
-        learner.learn([1 + action], [[0.9, 0.1][action]], rewards[action] + rng.normal())
+        learner.learn([1, action, [0.9, 0.1][action], rewards[action] + rng.normal()])
     assert np.diff(np.mean(shown, axis=0)[1:]) == pytest.approx(2, abs=0.2)
 
     agent = lrl.Agent("matrix_pd", 0)

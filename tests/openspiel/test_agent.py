@@ -86,7 +86,7 @@ def test_the_payoffs_unit_and_origin_do_not_matter():
         learner = EpisodeLearner(lrl.make_learner("lrl-oftrl:optimistic=false", tree))
         for sequence in rng.integers(1, 4, 50):
             reward = scale * (sequence + rng.random()) + shift
-            learner.learn([sequence], [learner.played[sequence]], reward)
+            learner.learn([1, sequence - 1, learner.played[sequence], reward])
         return learner.played
 
     assert strategy(1e-9, 0) == pytest.approx(strategy(1, 0))

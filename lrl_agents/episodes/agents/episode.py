@@ -1,12 +1,15 @@
 """One player's side of an episode in progress, and the keys by which it knows observations."""
 
 import hashlib
-from array import array
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from lrl_agents.learners.paths import Path
+
+_MOST_REMEMBERED = 512
 
 KeysAt = Callable[[Any], Sequence[int]]
 """The player's key at a state, for each kind of observation that it may be given."""
@@ -14,10 +17,16 @@ Trail = tuple[int, ...]
 """Each observation's key, followed by the action that was taken there."""
 
 
+@lru_cache(maxsize=2**14)
+def _short_key(observed: bytes, *legal: int) -> int:
+    digest = hashlib.sha256(observed + struct.pack(f"<{len(legal)}i", *legal)).digest()
+    return int.from_bytes(digest[:8]) >> 2
+
+
 def key_of(observed: bytes, legal: Sequence[int]) -> int:
     """62 bits of a digest, so that a key costs the same whatever it stands for."""
-    digest = hashlib.sha256(observed + array("i", legal).tobytes()).digest()
-    return int.from_bytes(digest[:8]) >> 2
+    is_short = len(observed) + len(legal) <= _MOST_REMEMBERED
+    return (_short_key if is_short else _short_key.__wrapped__)(observed, *legal)
 
 
 @dataclass(slots=True, eq=False)

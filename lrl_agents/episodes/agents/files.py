@@ -202,7 +202,7 @@ def read_agent(given: PathLike, game: GameLike | None, classes: Mapping[str, Any
     if facts["foreign"]:
         agent._foreign = Foreign(**facts["foreign"])
     agent.stream, agent._evaluation_stream = map(_unpack_stream, facts["streams"])
+    agent._open.is_mixed, agent._open.is_plain = facts["is_mixed"], not facts["is_mixed"]
     for each in facts["open"]:
         agent._open.put(Episode(**each | {name: tuple(each[name]) for name in ("trail", "rival")}))
-    agent._open.is_mixed = facts["is_mixed"]
     return agent

@@ -10,7 +10,7 @@ from lrl_agents.episodes.agents.episode import Episode, KeysAt
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.episodes import EpisodeLearner
-from lrl_agents.learners.path_step import CHANCE, CHOICE, MOVE, PLACE, REWARD
+from lrl_agents.learners.path_step import CHOICE, MOVE, PLACE
 
 
 def never_observed(player: int, game: str) -> InputError:
@@ -34,6 +34,7 @@ class OnTree:
         self._by_parent = np.argsort(parents, kind="stable")
         self._parents = parents[self._by_parent]
         self._known: dict[int | None, dict[int, list[int]]] = {}
+        self._places: dict[int, tuple[int, Ints]] = {}
         self._behaviors: dict[bool, tuple[int, Floats]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -78,9 +79,14 @@ class OnTree:
             infoset = self._find(0, key, keys_at)
         if infoset is None:
             raise never_observed(self._player, self._game.name)
-        tree = self._game.treeplexes[self._player]
+        if (where := self._places.get(infoset)) is None:
+            tree = self._game.treeplexes[self._player]
+            where = self._places[infoset] = (
+                int(tree.starts[infoset]),
+                tree.sequences(infoset).astype(np.intp),
+            )
         strategy = self.learner.played if average is None else self.behavior(average, keys_at)
-        return int(tree.starts[infoset]), strategy[tree.sequences(infoset)].tolist()
+        return where[0], strategy[where[1]].tolist()
 
     def behavior(self, average: bool, keys_at: KeysAt) -> Floats:
         learner = self.learner
@@ -90,15 +96,20 @@ class OnTree:
         return self._behaviors[average][1]
 
     def learn(self, episode: Episode) -> None:
-        moves = episode.moves
-        pairs = zip(moves[PLACE::MOVE], moves[CHOICE::MOVE], strict=True)
-        sequences = [int(place + choice) for place, choice in pairs]
-        self.learner.learn(sequences, moves[CHANCE::MOVE], sum(moves[REWARD::MOVE]))
+        self.learner.learn(episode.moves)
 
     def sampling(self, keys_at: KeysAt) -> tuple[Floats, Ints]:
         tree = self.learner.treeplex
         return tree.normalize(self.learner.played)[tree.declared_order], tree.starts[:-1]
 
     def learn_from(self, sequences: Ints, chances: Floats, returns: Floats, _: KeysAt) -> None:
-        for path, drawn, total in zip(sequences, chances, returns.tolist(), strict=True):
-            self.learner.learn(path[path > 0].tolist(), drawn[path > 0].tolist(), total)
+        for path, drawn, total in zip(
+            *map(np.ndarray.tolist, (sequences, chances, returns)), strict=True
+        ):
+            moves = [
+                x
+                for move in zip(path, drawn, strict=True)
+                if move[0]
+                for x in (move[0], 0, move[1], 0)
+            ]
+            self.learner.learn(moves and [*moves[:-1], total])

@@ -9,6 +9,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from lrl_agents.episodes.agents.episode import Episode, Trail
@@ -101,31 +102,49 @@ class OpenEpisodes:
     """The caller takes an episode, and puts it back unless it has ended.
 
     With `alone`, there is one environment. With `markov`, an observation is the whole state, so it
-    may go on from any episode that could have led to it.
+    may go on from any episode that could have led to it. `successors` is None wherever the rules
+    cannot be consulted, and then there must be one environment.
     """
 
     def __init__(self, player: int, alone: bool, markov: bool = False) -> None:
         self._player, self._markov = player, markov
         self._most = 1 if alone else MOST_OPEN
-        self.restart()
-
-    def restart(self) -> None:
-        self.training, self.evaluating, self.spare = _Pool(), _Pool(), _Pool()
-        self.is_mixed = False
-        """Whether several training episodes have been open at once."""
+        self._training, self._evaluating, self._spare = _Pool(), _Pool(), _Pool()
         self._callers: dict[int, object] = {}
         self._caller: int | None = None
+        self.only: Episode | None = None
+        """The usual case: one training episode, which is in no pool."""
+        self.is_plain = True
+        """Whether the pools are empty, and one environment trains."""
+        self.is_mixed = False
+        """Whether several training episodes have been open at once."""
+
+    def restart(self) -> None:
+        if not self.is_plain:
+            self._training, self._evaluating, self._spare = _Pool(), _Pool(), _Pool()
+        self.only, self.is_plain, self.is_mixed = None, True, False
 
     def __iter__(self) -> Iterator[Episode]:
-        for pool in (self.training, self.evaluating, self.spare):
+        yield from [self.only] if self.only else []
+        for pool in (self._training, self._evaluating, self._spare):
             yield from pool.episodes
 
     def put(self, episode: Episode) -> None:
-        pool = self.evaluating if episode.evaluating else self.training
-        (self.spare if episode.rival else pool).append(episode)
+        pool = self._evaluating if episode.evaluating else self._training
+        if not (episode.evaluating or self.is_mixed or pool.episodes or self._evaluating.episodes):
+            self.only, self.is_plain = episode, True
+            return
+        self._pool_the_only()
+        self.is_plain = False
+        (self._spare if episode.rival else pool).append(episode)
         if len(pool.episodes) > 1:
             self.is_mixed |= self._most > 1 and not episode.evaluating
             self._drop(pool.trim(self._most))
+
+    def _pool_the_only(self) -> None:
+        if self.only:
+            self._training.append(self.only)
+            self.only, self.is_plain = None, False
 
     def _drop(self, episodes: list[Episode]) -> None:
         if any(not episode.evaluating for episode in episodes):
@@ -144,7 +163,7 @@ class OpenEpisodes:
     def check_caller(self, caller: object) -> None:
         """Where episodes cannot be told apart, refuse a known caller in another's episode."""
         is_known = self._callers.get(id(caller)) is caller
-        if is_known and self.training.episodes and self._caller not in (None, id(caller)):
+        if is_known and self.only and self._caller not in (None, id(caller)):
             raise InputError(
                 f"Too much of this game is hidden from player {self._player} to work out "
                 f"which environment a time step comes from. {USE_HANDLES}"
@@ -153,56 +172,36 @@ class OpenEpisodes:
             self._callers.clear()
         self._callers[id(caller)], self._caller = caller, id(caller)
 
-    def _continued(
-        self, pool: _Pool, key: int, reward: float, successors: Successors
-    ) -> Episode | None:
-        found = pool.before(key, reward, successors, self._player)
-        if len(found) < 2:
-            return pool.take(found[0]) if found else None
-        if pool is self.evaluating:
-            latest = next(reversed(pool.episodes))
-            fits = any(each.trail == latest.trail for each in found)
-            return pool.take(latest if fits else found[0])
-        if self._markov:  # The guess is a true path, but may leave the other with no way on.
-            self.spare.append(found[0].spare(found[1].trail))
-            self.spare.trim(_MOST_SPARE)
-            return pool.take(found[0])
-        # In one environment the others were abandoned. If they were not, they raise when they call.
-        return self._latest_alone(pool)
-
-    def _from_spare(self, key: int, reward: float, successors: Successors) -> Episode | None:
-        if not (found := self.spare.before(key, reward, successors, self._player)):
-            return None
-        episode = self.spare.take(found[-1])
-        rivals = (each for each in self.training.episodes if each.trail == episode.rival)
-        if rival := next(rivals, None):
-            self.training.take(rival)
-        episode.rival = ()
-        return episode
-
-    def take_only(self, evaluating: bool) -> Episode | None:
-        """The episode that an end belongs to, if that is plain without its observation."""
-        pool = self.evaluating if evaluating else self.training
-        return pool.take_latest() if len(pool.episodes) == 1 and not self.is_mixed else None
+    def begin(self, evaluating: bool, successors: Successors | None) -> Episode:
+        """A new episode. It ends the others unless they can be told apart."""
+        self._pool_the_only()
+        if not evaluating and self._evaluating.episodes:
+            self._evaluating.trim(0)
+        if successors is None:
+            self._caller = None
+            self._drop((self._evaluating if evaluating else self._training).trim(0))
+        return Episode()
 
     def take_in_order(self, evaluating: bool, ends: bool) -> Episode:
-        """`take`, where the observation says nothing, and so there must be one environment."""
-        if self.evaluating.episodes:
+        """`take`, where the observation says nothing."""
+        self._pool_the_only()
+        if self._evaluating.episodes:
             if not evaluating:
-                self.training.trim(0)  # It may be the same episode, evaluated in part.
-            return self._latest_alone(self.evaluating)
-        if self.training.episodes and (ends or not evaluating):
-            return self._latest_alone(self.training)
+                self._training.trim(0)  # It may be the same episode, evaluated in part.
+            return self._latest_alone(self._evaluating)
+        if self._training.episodes and (ends or not evaluating):
+            return self._latest_alone(self._training)
         return Episode()
 
     def take(self, key: int, reward: float, evaluating: bool, successors: Successors) -> Episode:
         """The episode that goes on with the observation `key`, or else a new one."""
-        pool, other = self.training, self.evaluating
+        self._pool_the_only()
+        pool, other = self._training, self._evaluating
         if evaluating:
             pool, other = other, pool
         begins = key in successors.first
-        if not begins and (only := self.take_only(evaluating)):
-            return only
+        if len(pool.episodes) == 1 and not (begins or self.is_mixed):
+            return pool.take_latest()
         try:
             found = self._continued(pool, key, reward, successors) if pool.episodes else None
             if not (found or begins or evaluating):
@@ -222,20 +221,38 @@ class OpenEpisodes:
             )
         return Episode()
 
-    def begin(self, evaluating: bool, successors: Successors | None) -> Episode:
-        """A new episode. It ends the others unless they can be told apart."""
-        if not evaluating and self.evaluating.episodes:
-            self.evaluating = _Pool()
-        if successors is None:
-            self._caller = None
-            self._drop((self.evaluating if evaluating else self.training).trim(0))
-        return Episode()
+    def _continued(
+        self, pool: _Pool, key: int, reward: float, successors: Successors
+    ) -> Episode | None:
+        found = pool.before(key, reward, successors, self._player)
+        if len(found) < 2:
+            return pool.take(found[0]) if found else None
+        if pool is self._evaluating:
+            latest = next(reversed(pool.episodes))
+            fits = any(each.trail == latest.trail for each in found)
+            return pool.take(latest if fits else found[0])
+        if self._markov:  # The guess is a true path, but may leave the other with no way on.
+            self._spare.append(found[0].spare(found[1].trail))
+            self._spare.trim(_MOST_SPARE)
+            return pool.take(found[0])
+        # In one environment the others were abandoned. If they were not, they raise when they call.
+        return self._latest_alone(pool)
+
+    def _from_spare(self, key: int, reward: float, successors: Successors) -> Episode | None:
+        if not (found := self._spare.before(key, reward, successors, self._player)):
+            return None
+        episode = self._spare.take(found[-1])
+        rivals = (each for each in self._training.episodes if each.trail == episode.rival)
+        if rival := next(rivals, None):
+            self._training.take(rival)
+        episode.rival = ()
+        return episode
 
     def pay(self, key: int, reward: float, successors: Successors | None) -> None:
         """Note a reward that comes between the player's turns."""
-        found = [next(reversed(self.training.episodes))] if self.training.episodes else []
+        found = [self.only] if self.only else [*islice(reversed(self._training.episodes), 1)]
         if self.is_mixed and successors:
             with suppress(_UnlistedError):
-                found = self.training.before(key, reward, successors, self._player)
+                found = self._training.before(key, reward, successors, self._player)
         if found:
             found[0].earn(reward)

@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from open_spiel.python import rl_agent
+from open_spiel.python.rl_environment import StepType
 
 from lrl_agents.episodes.agents.episode import key_of
 from lrl_agents.episodes.agents.on_tree import never_observed
@@ -16,6 +17,8 @@ from lrl_agents.episodes.agents.successors import legal_actions
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
 from lrl_agents.interop.openspiel.strings import title
+
+_FIRST, _LAST = StepType.FIRST, StepType.LAST
 
 
 def _key(tensor: Sequence[float], legal: Sequence[int]) -> int:
@@ -57,23 +60,27 @@ class Agent(EpisodePlayer, rl_agent.AbstractAgent):
         return self._step(self._open, time_step, is_evaluation)
 
     def _step(self, episodes: OpenEpisodes, time_step: Any, is_evaluation: bool = False) -> Any:
-        player, seen = self.player_id, time_step.observations
-        reward = time_step.rewards[player] if time_step.rewards is not None else 0.0
-        if time_step.last():
-            self._finish(episodes, partial(self._read, seen, ()), reward, is_evaluation)
+        player, seen, rewards, kind = (
+            self.player_id,
+            time_step.observations,
+            time_step.rewards,
+            time_step.step_type,
+        )
+        reward = rewards[player] if rewards is not None else 0.0
+        if kind is _LAST:
+            self._finish(episodes, lambda: self._read(seen, ()), reward, is_evaluation)
             return rl_agent.StepOutput(None, [])
         mover, legal = seen["current_player"], seen["legal_actions"][player]
         if mover not in (player, SIMULTANEOUS) or not len(legal):
-            if time_step.first():
+            if kind is _FIRST:
                 episodes.begin(is_evaluation, self._successors)
-            self._wait(episodes, partial(self._read, seen, ()), reward, is_evaluation)
+            self._wait(episodes, lambda: self._read(seen, ()), reward, is_evaluation)
             return rl_agent.StepOutput(NO_ACTION if mover == SIMULTANEOUS else None, [])
-        if not (is_evaluation or self._successors) and time_step.mid() and time_step.discounts:
+        if not (is_evaluation or self._successors) and time_step.discounts:
             episodes.check_caller(time_step.discounts)  # Each environment has one such list.
-        # `RLAgentPolicy` asks about states in any order.
-        among = None if time_step.step_type is None else episodes
+        among = None if kind is None else episodes  # `RLAgentPolicy` asks in any order.
         key = self._read(seen, legal)
-        action, weights = self._decide(among, key, legal, reward, is_evaluation, time_step.first())
+        action, weights = self._decide(among, key, legal, reward, is_evaluation, kind is _FIRST)
         probabilities, total = np.zeros(self._num_actions), sum(weights)
         for each, weight in zip(legal, weights, strict=True):
             probabilities[each] = weight / total

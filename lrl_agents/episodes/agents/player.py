@@ -4,7 +4,7 @@ import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from lrl_agents._support.files import PathLike
 from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
+from lrl_agents.episodes.agents.episode import Episode
 from lrl_agents.episodes.agents.files import write_agent
 from lrl_agents.episodes.agents.off_tree import OffTree, ReplayingPolicy
 from lrl_agents.episodes.agents.on_tree import OnTree
@@ -63,9 +64,10 @@ class Handle(CopiedWhole):
     def __init__(self, agent: "EpisodePlayer") -> None:
         self.agent, self._open = agent, OpenEpisodes(agent.player_id, alone=True)
 
-    def step(self, *arguments: Any, **options: Any) -> Any:
+    @property
+    def step(self) -> Callable[..., Any]:
         """Takes and returns what the agent's `step` does."""
-        return self.agent._step(self._open, *arguments, **options)
+        return partial(self.agent._step, self._open)
 
     def restart(self) -> None:
         """Forget the episode in progress, and learn nothing from it."""
@@ -300,28 +302,32 @@ class EpisodePlayer(CopiedWhole, ABC):
             self.require_training()
             weights = self._play.choices(None, key, len(legal), average, self._keys_at)[1]
             return legal[draw(self._evaluation_stream, weights)], weights
-        reward, successors = _checked_reward(reward), self._successors
+        reward, successors, episode = _checked_reward(reward), self._successors, episodes.only
         if evaluating and self._spec and self.learner.is_untrained:
             # OpenSpiel's examples measure their agents before the first episode too.
             warnings.warn(f"Player {self.player_id} is being evaluated untrained.", stacklevel=4)
-        if begins:
+        if not episode and episodes.is_plain and successors:
+            episode = Episode()
+        elif begins:
             episode = episodes.begin(evaluating, successors)
-        elif successors:
-            episode = episodes.take(key, reward, evaluating, successors)
-        else:
-            episode = episodes.take_in_order(evaluating, ends=False)
+        elif not episode or evaluating or (successors and key in successors.first):
+            if successors:
+                episode = episodes.take(key, reward, evaluating, successors)
+            else:
+                episode = episodes.take_in_order(evaluating, ends=False)
         try:
             episode.evaluating = evaluating = evaluating or episode.evaluating
             place, weights = self._play.choices(
                 episode, key, len(legal), average if evaluating else None, self._keys_at
             )
             choice = draw(self._evaluation_stream if evaluating else self.stream, weights)
-            episode.earn(reward)
+            if reward:
+                episode.earn(reward)
             episode.moves += place, choice, weights[choice] / sum(weights), 0.0
             if successors:
                 episode.trail += key, legal[choice]
-        finally:
-            if episode.moves:  # After an error, the same step can be tried again.
+        finally:  # After an error, the same step can be tried again.
+            if episode is not episodes.only and episode.moves:
                 episodes.put(episode)
         return legal[choice], weights
 
@@ -340,10 +346,10 @@ class EpisodePlayer(CopiedWhole, ABC):
         evaluating: bool,
     ) -> None:
         reward = _checked_reward(reward)
-        if read and (successors := self._successors):
-            episode = episodes.take_only(evaluating) or episodes.take(
-                read(), reward, evaluating, successors
-            )
+        if (episode := episodes.only) and not evaluating:
+            episodes.only = None
+        elif read and (successors := self._successors):
+            episode = episodes.take(read(), reward, evaluating, successors)
         else:
             episode = episodes.take_in_order(evaluating, ends=True)
         if not (evaluating or episode.evaluating):
