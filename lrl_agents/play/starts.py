@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import replace
 from functools import cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ StartLike = Any
 """`"random"`, a policy or what has one, or a list with one of these or a strategy for each seat."""
 
 RANDOM = "random"
-_WORDS = (RANDOM, "uniform", "nash", "saved")
+_AGENTS = ("uniform", "nash", "saved")
 
 
 def is_random(start: StartLike) -> bool:
@@ -54,12 +55,20 @@ def _random_strategy(game: Game, player: int, seed: int) -> Floats:
     return strategy_set.embed(point) if isinstance(strategy_set, EmbeddedSet) else point
 
 
-def _spec(text: str) -> str:
-    if parse_agent(text).name not in _WORDS:
-        raise InputError(
-            f"Unknown start {text!r}. Choose from: random, uniform, nash, saved:path=DIR."
-        )
-    return text
+def _unknown(start: StartLike) -> InputError:
+    return InputError(
+        f"Unknown start {start!r}. Give random, uniform, nash or saved:path=DIR; or in Python a "
+        "policy, a run, a solution, or a list with a strategy for each seat."
+    )
+
+
+def _fixed(seating: Seating, start: StartLike, player: int) -> tuple[Floats, Floats | None]:
+    """The strategy that `start` stands for, and in a finite game its behaviour."""
+    is_spec = isinstance(start, str) and parse_agent(start).name in _AGENTS
+    if not (is_spec or isinstance(start, SavedPolicy) or is_policy(start)):
+        raise _unknown(start)
+    fixed = seating.seat(start, player).learner
+    return fixed.strategy, fixed.behavior() if isinstance(seating.game, FiniteGame) else None
 
 
 def started(game: Game, seats: list[Seat], start: StartLike, seed: int | None) -> list[Seat]:
@@ -73,16 +82,14 @@ def started(game: Game, seats: list[Seat], start: StartLike, seed: int | None) -
         label, behavior, item = label_of(own), None, plain(id(own))
         if is_random(item):
             label, strategy = RANDOM, _random_strategy(game, player, seed)  # type: ignore[arg-type]
-        elif isinstance(item, str | SavedPolicy) or is_policy(item):
-            fixed = seating.seat(_spec(item) if isinstance(item, str) else item, player).learner
-            strategy = fixed.strategy
-            behavior = fixed.behavior() if isinstance(game, FiniteGame) else None
-        elif isinstance(item, Points):
+        elif isinstance(item, Points):  # It may be of another game with the same sets.
             strategy = game.checked_strategy(
                 player, _by_seat(game, item.strategies)[player], "start"
             )
-        else:
+        elif item is not start and (isinstance(item, list | tuple | Real) or np.ndim(item)):
             label, strategy = "strategy", game.checked_strategy(player, item, "start")
+        else:
+            strategy, behavior = _fixed(seating, item, player)
         if seat.learner.learns:
             seat.learner.start_at(strategy, behavior)
             result[player] = replace(seat, start=label, seed=seed if label == RANDOM else None)

@@ -1,8 +1,7 @@
 """The ways to split a flow between two nodes of a directed graph."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,8 +11,9 @@ from numpy.typing import ArrayLike
 from lrl_agents._runtime import OK, Handle, Routine, bind, call, kernel
 from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._runtime.vectors import dot, fill
-from lrl_agents._support.arrays import Floats, Ints, finite_vector, starts_of
+from lrl_agents._support.arrays import Floats, Ints, finite_vector
 from lrl_agents.sets.embedded import EmbeddedSet
+from lrl_agents.sets.graphs import inner_flow, links, on_cycles, search
 from lrl_agents.sets.polytope import StandardPolytope
 from lrl_agents.sets.slack_form import SlackForm
 from lrl_agents.sets.standard import LinearConstraints, called_from_rules
@@ -108,67 +108,6 @@ class StandardFlows(StandardPolytope):
         return self.best_response(-rng.standard_exponential(self.dimension))
 
 
-def _links(nodes: int, arcs: Ints, weights: Floats | float = 1.0) -> Any:
-    """The graph for SciPy's searches. Parallel arcs stay apart."""
-    from scipy.sparse import csr_array
-
-    order = np.argsort(arcs[:, 0], kind="stable")
-    starts = starts_of(np.bincount(arcs[:, 0], minlength=nodes)).astype(np.int32)
-    weights = np.broadcast_to(weights, len(arcs))[order]
-    return csr_array((weights, arcs[order, 1].astype(np.int32), starts), (nodes, nodes))
-
-
-def _on_cycles(nodes: int, arcs: Ints) -> Any:
-    from scipy.sparse.csgraph import connected_components
-
-    distinct = np.column_stack(np.divmod(np.unique(arcs @ (nodes, 1)), nodes))
-    component = connected_components(_links(nodes, distinct), connection="strong")[1]
-    return component[arcs[:, 0]] == component[arcs[:, 1]]
-
-
-def _search(arcs: Ints, roots: Iterable[int]) -> dict[int, int]:
-    """Breadth first from each root not yet met: the nodes in order, with the arcs to them."""
-    leaving = defaultdict(list)
-    for arc, (tail, head) in enumerate(arcs.tolist()):
-        leaving[tail].append((arc, head))
-    found: dict[int, int] = {}
-    for root in roots:
-        queue = [] if root in found else [root]
-        found.setdefault(root, -1)
-        for node in queue:
-            for arc, head in leaving[node]:
-                if head not in found:
-                    found[head] = arc
-                    queue.append(head)
-    return found
-
-
-def _carried(arcs: Ints, search: dict[int, int], demands: Ints) -> Floats:
-    """By arc, the flow that brings each node its demand from its root in `search`."""
-    flow, owed, tails = np.zeros(len(arcs)), demands.tolist(), arcs[:, 0].tolist()
-    for node, arc in reversed(search.items()):
-        if arc >= 0:
-            flow[arc] = owed[node]
-            owed[tails[arc]] += owed[node]
-    return flow
-
-
-def _inner_flow(nodes: int, arcs: Ints, source: int, sink: int) -> Floats:
-    """A flow of 1 that is strictly between 0 and 1 on every arc where some flow is.
-
-    Any flow differs from one path by cycles of that path's residual graph, so add a little of a
-    circulation that goes from a root through each arc of those cycles, and back.
-    """
-    path = _carried(arcs, _search(arcs, [source]), np.bincount([sink], minlength=nodes))
-    residual = np.where(path[:, None] > 0, arcs[:, ::-1], arcs)
-    moves = _on_cycles(nodes, residual)
-    rounds = np.zeros(len(arcs)) + moves
-    for way in (residual[moves], residual[moves, ::-1]):
-        demands = np.bincount(way[:, 0], minlength=nodes)
-        rounds[moves] += _carried(way, _search(way, range(nodes)), demands)
-    return path + (1 - 2 * path) * rounds / (2 * rounds.max() or 1.0)
-
-
 def _tolls(
     nodes: int, arcs: Ints, lengths: Floats, ends: tuple[int, int], on_cycle: Any, used: Any
 ) -> Floats:
@@ -177,7 +116,7 @@ def _tolls(
 
     weights = lengths + 1e-6 * (np.median(lengths) or 1.0)  # A free arc still counts as progress.
     before, after = (
-        dijkstra(_links(nodes, way, weights), indices=end)
+        dijkstra(links(nodes, way, weights), indices=end)
         for way, end in zip((arcs, arcs[:, ::-1]), ends, strict=True)
     )
     rank = np.argsort(np.argsort(np.arctan2(before, after), kind="stable"))
@@ -200,11 +139,11 @@ class FlowPolytope(EmbeddedSet):
         tails, heads = arcs.T
         usable = np.flatnonzero((heads != source) & (tails != sink) & (tails != heads))
         reached, reaching = np.zeros((2, nodes), bool)
-        reached[list(_search(arcs[usable], [source]))] = True
-        reaching[list(_search(arcs[usable, ::-1], [sink]))] = True
+        reached[list(search(arcs[usable], [source]))] = True
+        reaching[list(search(arcs[usable, ::-1], [sink]))] = True
         usable = usable[reached[tails[usable]] & reaching[heads[usable]]]
         roads = arcs[usable]
-        on_cycle, inner = _on_cycles(nodes, roads), _inner_flow(nodes, roads, source, sink)
+        on_cycle, inner = on_cycles(nodes, roads), inner_flow(nodes, roads, source, sink)
         used, capped = inner > 0, on_cycle & (inner < 1)
         tolls = partial(_tolls, nodes, roads, lengths[usable], (source, sink), on_cycle, used)
 

@@ -163,7 +163,7 @@ def test_a_solution_is_a_start_and_seats_that_do_not_learn_keep_their_play():
     [
         ({"seed": 1}, 'Only start="random" uses a seed'),
         ({"start": "random", "seed": -1}, "seed must be"),
-        ({"start": "cfr+"}, "Unknown start"),
+        *(({"start": each}, "Unknown start") for each in ("cfr+", "random:seed=1", 3, lrl.Rule)),
         ({"start": [0.2, 0.3, 0.5]}, "2 players, but start has 3"),
         ({"start": [[0.2, 0.3, 0.6], None]}, "start of player 0 is not in"),
         ({"start": [None, [0.5, 0.5]]}, "start of player 1 must have shape"),
@@ -256,6 +256,7 @@ def test_a_batch_starts_each_game_as_train_does(agent):
     batch = lrl.train_batch(payoffs, agent, 8, start="random", seed=5)
     one = lrl.train(lrl.normal_form_game(payoffs[2]), agent, 8, start="random", seed=5)
     assert np.allclose(batch.regret[2], one.regret)
+    assert batch.seed == 5
 
 
 def test_the_command_takes_a_start_and_names_it(cli):

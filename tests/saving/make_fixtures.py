@@ -39,6 +39,7 @@ def runs():
     yield "alternating-against-nash", lrl.Run("kuhn_poker", ["cfr+", "nash"], alternate=True)
     yield "cournot", lrl.Run("cournot", "lrl-oftrl:eta=theory")
     yield "routing", lrl.Run("braess", "lrl-oftrl")
+    yield "routing-ogda", lrl.Run("braess", "ogda")
     yield "tracked", lrl.Run(matrix_game(), "cfr", track=["path_length"])
 
 

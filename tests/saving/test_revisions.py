@@ -116,3 +116,15 @@ def test_a_name_in_a_save_is_never_imported_and_resumes_once_it_is_known(tmp_pat
     assert "planted" not in sys.modules
     monkeypatch.setitem(registry.LEARNERS, "planted.rule", registry.LEARNERS["cfr"])
     np.testing.assert_equal(loaded.advance(10).regret, whole.regret)
+
+
+def test_the_built_in_passes_leave_a_users_rule_the_revision_that_it_had_in_0_2():
+    class Matching(lrl.Rule):
+        def init(self, tree):
+            return {"regret": tree.zeros(), "behavior": tree.uniform()}
+
+        def update(self, tree, state, utility):
+            regret = state["regret"] + tree.advantages(state["behavior"], utility)
+            return {"regret": regret, "behavior": tree.normalize(tree.softmax(regret))}
+
+    assert lrl.Run("kuhn_poker", Matching).learners[0].revision == "1-faab133190cc"

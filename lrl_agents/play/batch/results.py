@@ -28,6 +28,7 @@ class Batch:
     agents: list[str]
     rounds: int
     alternate: bool
+    seed: int | None
     regret: Floats
     nash_conv: Floats
     current_nash_conv: Floats

@@ -124,4 +124,6 @@ def train_batch(
     order = np.argsort(np.concatenate([games for games, _ in pieces]))
     flat = [leaves(results) for _, results in pieces]
     joined = {name: np.concatenate([each[name] for each in flat])[order] for name in flat[0]}
-    return Batch(first.agents, rounds, first.alternate, **with_leaves(pieces[0][1], joined))
+    return Batch(
+        first.agents, rounds, first.alternate, first.seed, **with_leaves(pieces[0][1], joined)
+    )
