@@ -42,6 +42,7 @@ _COLUMNS = {
     "gap_weights": "Gap weights",
     "nash_conv": "NashConv",
 }
+_IF_TRACKED = {"efce_gap": "EFCE gap", "efcce_gap": "EFCCE gap"}
 
 
 def _print(result: sweeps.Sweep) -> None:
@@ -53,7 +54,11 @@ def _print(result: sweeps.Sweep) -> None:
             | {"gap_weights": gap_weights(row["cce_gap_power"])}
             for row in done
         ]
-        print_table([*_COLUMNS.values()], ([row.get(key) for key in _COLUMNS] for row in shown))
+        tracked = {
+            k: v for k, v in _IF_TRACKED.items() if any(row.get(k) is not None for row in done)
+        }
+        columns = _COLUMNS | tracked
+        print_table([*columns.values()], ([row.get(key) for key in columns] for row in shown))
         if any(row["regret_is_upper_bound"] for row in done):
             say("In convex games, regret, gaps and NashConv are upper bounds.")
         if short := sum(row.get("reached_until") is False for row in done):
