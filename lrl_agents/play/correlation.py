@@ -14,17 +14,20 @@ from lrl_agents.measures.correlated.rows import payoff_scales, rows_of
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.engine import Engine
 
-TRACKED_FOR = {"cce": "joint_distribution", "efcce": "efcce_gap", "efce": "efce_gap"}
-TRACKED_FOR["ce"] = "swap_regret"
 _JOINT = "joint_distribution"
+TRACKED_FOR = {"cce": _JOINT, "efcce": "efcce_gap", "efce": "efce_gap", "ce": "swap_regret"}
 _AGREEMENT = 1e-9
 
 
 def _arrays(engine: Engine, kept: KeptPlay, power: int) -> Arrays:
-    engine.fetched()
-    mixture, is_exact = kept.mixture(power)
-    profiles = mixture.rows[:, engine.game.declared_order]
-    return {"weights": mixture.weights, "profiles": profiles, "exact": np.array(is_exact)}
+    """The device that keeps every gap; and under `cce.`, if that is not exact, one for that gap."""
+    arrays: Arrays = {}
+    for prefix, (mixture, is_exact) in zip(
+        ("", "cce."), kept.mixtures(power).values(), strict=False
+    ):
+        arrays[f"{prefix}weights"], arrays[f"{prefix}exact"] = mixture.weights, np.array(is_exact)
+        arrays[f"{prefix}profiles"] = mixture.rows.take(engine.game.declared_order, axis=1)
+    return arrays
 
 
 def devices_to_record(engine: Engine) -> Arrays:
@@ -84,6 +87,7 @@ def device_of(source: Engine | Archive, concept: str, approximate: bool) -> Corr
         arrays = _arrays(source, source.kept_play, power) if source.kept_play else {}
     if not arrays:
         return _from_table(game, source, power)
+    arrays = part_of(arrays, concept) or arrays
     profiles = arrays["profiles"].take(np.argsort(game.declared_order), axis=1)
     device = CorrelationDevice(game, arrays["weights"], profiles)
     if not (flag("approximate", approximate) or arrays["exact"]):

@@ -72,8 +72,8 @@ class Run(Results):
     `start` is where the learners begin: "random" with a `seed`, a policy, a run, a solution, or a
     list with one of these or a strategy for each seat.
 
-    `track` names extra measures to keep: "path_length", "efce_gap", "efcce_gap", and "swap_regret"
-    or "joint_distribution" in a normal-form game where they cost too much to be kept unasked.
+    `track` names extra measures to keep: "path_length", "efce_gap", "efcce_gap", "swap_regret",
+    and "joint_distribution" for `correlation_device`. A small normal form has the last two unasked.
     A dict in `track` names functions of the run, whose values join the history.
 
     `record_every` is a number of rounds, or "decade/N" for log-spaced ones.

@@ -8,7 +8,7 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents.measures.correlated import device as device_module
-from lrl_agents.measures.correlated import kept_play, reweighting
+from lrl_agents.measures.correlated import folding, kept_play, reweighting
 from lrl_agents.measures.correlated.plans import list_plans
 
 SHERIFF = "sheriff(max_bribe=2,max_items=3,num_rounds=1)"
@@ -142,8 +142,8 @@ def test_what_is_kept_does_not_grow_with_the_rounds(game, most):
 def test_play_that_does_not_fit_is_refused_unless_an_approximation_is_wanted(
     monkeypatch, short_windows, tmp_path
 ):
-    monkeypatch.setattr(kept_play, "_BYTES_OF_MIXTURE", 0)
-    monkeypatch.setattr(kept_play, "_LEAST_ROOM", 10)
+    monkeypatch.setattr(folding, "_BYTES_OF_MIXTURE", 0)
+    monkeypatch.setattr(folding, "LEAST_ROOM", 10)
     lrl.train("kuhn_poker(players=3)", "cfr+", 200, track=JOINT, out=tmp_path)
     run = lrl.load_run(tmp_path)
     with pytest.raises(lrl.InputError, match="too varied"):
@@ -153,17 +153,36 @@ def test_play_that_does_not_fit_is_refused_unless_an_approximation_is_wanted(
     assert 1e-8 < abs(device.cce_gap - run.cce_gap) < 0.05
 
 
-def test_random_combinations_are_never_trusted_unchecked():
+def test_random_combinations_are_never_trusted_unchecked(monkeypatch):
     game, rng = lrl.load_game("kuhn_poker(players=3)"), np.random.default_rng(0)
-    make = kept_play.RowMaker(game)
+    make = folding.RowMaker(game)
     profiles = [
         np.concatenate([t.sequence_form(t.normalize(rng.random(33))) for t in game.treeplexes])
         for _ in range(300)
     ]
-    mixture = kept_play.Mixture(rng.random(300), np.array([*map(make, profiles)]))
+    mixture = folding.Mixture(rng.random(300), np.array([*map(make, profiles)]))
     terms = reweighting.terms_for(game, "cce")
-    assert reweighting.reweighted(game, terms, mixture)[1]
-    assert not reweighting.reweighted(game, terms, mixture, 30)[1]
+    assert reweighting.reweighted(game, terms, mixture)
+    monkeypatch.setattr(reweighting, "MOST_SUMS", 30)
+    monkeypatch.setattr(reweighting, "_fills_every_column", lambda *_: False)
+    assert not reweighting.reweighted(game, terms, mixture)
+
+
+def test_the_coarse_device_stays_exact_when_a_finer_one_does_not_fit(
+    monkeypatch, short_windows, tmp_path
+):
+    monkeypatch.setattr(folding, "_BYTES_OF_MIXTURE", 0)
+    run = lrl.train("leduc_poker", "cfr+", 110, track=[*JOINT, "efce_gap"], out=tmp_path)
+    for each in (run, lrl.load_run(tmp_path), lrl.load_run(tmp_path).advance(35)):
+        assert_stands_for(each.correlation_device(), each)
+        with pytest.raises(lrl.InputError, match="too varied"):
+            each.correlation_device("efce")
+
+
+def test_trigger_oftrl_gives_the_equilibrium_that_it_learned(short_windows):
+    run = lrl.train(SHERIFF, "trigger-oftrl", 200, track=JOINT)
+    for concept in ("efce", "efcce"):
+        assert_stands_for(run.correlation_device(concept), run, concept)
 
 
 @pytest.mark.parametrize("game", ["kuhn_poker(players=3)", LARGER_SHERIFF])

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import bind, kernel
+from lrl_agents._runtime import bind
+from lrl_agents._runtime.kernel import reduction
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.measures.correlated.rows import Mixture, payoff_scales, row_size
 from lrl_agents.sets.triggers import triggers_of
 
 MOST_SUMS = 512
+_LANES = 32
 # As shares of each sum's size: what counts as no dimension, and what a result may be off by.
 _FLAT, _TOLERANCE = 1e-13, 1e-11
 
@@ -44,35 +46,49 @@ def terms_for(game: FiniteGame, concept: str) -> Terms:
     return Terms(*map(np.concatenate, zip(*terms, strict=True)))
 
 
-@kernel
-def _add_up(
-    shape: tuple[int, int, int], terms: Terms, weights: Floats, rows: Floats, out: Floats
-) -> None:
-    count, size, sums = shape
-    for row in range(count):
-        at, weight = row * size, weights[row]
-        for i in range(sums):
-            out[i] += weight * rows[at + terms.left[i]] * rows[at + terms.right[i]]
+class _Pass(NamedTuple):
+    count: int
+    size: int
+    shares: Floats
+    rows: Floats
+    sums: int
+    columns: int
+    factors: Floats
+    tile: Floats
+    """`_LANES` rows, transposed, so that one term's products lie side by side."""
+    means: Floats
+    points: Floats
+    """By tile, column and lane. Term `i` goes into column `i % columns`."""
 
 
-@kernel
-def _combine(
-    shape: tuple[int, int, int, int], terms: Terms, factors: Floats, rows: Floats, out: Floats
-) -> None:
-    """Term `i` goes into column `i % columns`."""
-    count, size, sums, columns = shape
-    for row in range(count):
-        at, column = row * size, 0
+@reduction
+def _add_up(terms: Terms, job: _Pass) -> None:
+    count, size, shares, rows, sums, columns, factors, tile, means, points = job
+    for first in range(0, count, _LANES):
+        for lane in range(min(_LANES, count - first)):
+            for s in range(size):
+                tile[s * _LANES + lane] = rows[(first + lane) * size + s]
+        column = 0
         for i in range(sums):
-            product = rows[at + terms.left[i]] * rows[at + terms.right[i]]
-            out[row * columns + column] += factors[i] * product
+            left, right, factor = terms.left[i] * _LANES, terms.right[i] * _LANES, factors[i]
+            total, out = 0.0, first * columns + column * _LANES
+            for lane in range(min(_LANES, count - first)):
+                product = factor * tile[left + lane] * tile[right + lane]
+                total += shares[first + lane] * product
+                points[out + lane] += product
+            means[i] += total
             column = column + 1 if column + 1 < columns else 0
 
 
-def _means(terms: Terms, mixture: Mixture) -> Floats:
-    out, shares = np.zeros(len(terms.left)), mixture.weights / mixture.weights.sum()
-    bind(_add_up, (*mixture.rows.shape, len(out)), terms, shares, mixture.rows, out)()
-    return out
+def _measured(
+    terms: Terms, factors: Floats, mixture: Mixture, columns: int
+) -> tuple[Floats, Floats]:
+    """The mean of each term times its factor, and each row's combinations of those."""
+    (count, size), shares = mixture.rows.shape, mixture.weights / mixture.weights.sum()
+    means, points = np.zeros(len(factors)), np.zeros((-(-count // _LANES), columns, _LANES))
+    work = len(factors), columns, factors, np.empty(size * _LANES), means, points
+    bind(_add_up, terms, _Pass(count, size, shares, mixture.rows, *work))()
+    return means, points.swapaxes(1, 2).reshape(-1, columns)[:count]
 
 
 def _basic_weights(points: Floats, shares: Floats) -> Floats:
@@ -80,13 +96,14 @@ def _basic_weights(points: Floats, shares: Floats) -> Floats:
     from scipy.linalg import qr
     from scipy.optimize import nnls
 
-    spread = np.column_stack((np.ones(len(points)), points - shares @ points))
+    # In units of each share. Otherwise late weights make the search a hundred times as long.
+    spread = shares[:, None] * np.column_stack((np.ones(len(points)), points - shares @ points))
     basis, triangle, _ = qr(spread, mode="economic", pivoting=True, check_finite=False)
-    rank = np.count_nonzero(np.abs(triangle.diagonal()) > _FLAT * len(points) ** 0.5)
+    rank = np.count_nonzero(np.abs(triangle.diagonal()) > _FLAT * np.linalg.norm(shares))
     if rank == len(points):
         return shares
     basis = basis[:, :rank]
-    found = nnls(basis.T, shares @ basis, maxiter=100 * len(points))[0]
+    found = shares * nnls(basis.T, basis.sum(axis=0), maxiter=100 * len(points))[0]
     return found / found.sum()
 
 
@@ -104,18 +121,37 @@ def _few_points(points: Floats, shares: Floats) -> tuple[Ints, Floats]:
             return kept, shares
 
 
-def reweighted(
-    game: FiniteGame, terms: Terms, mixture: Mixture, most_sums: int = MOST_SUMS
-) -> tuple[Mixture, bool]:
-    """At most `most_sums + 1` of the rows, and whether they do have all the sums."""
-    means, mass = _means(terms, mixture), mixture.weights.sum()
-    sizes = payoff_scales(game, mixture.mean())[terms.player] + np.abs(means)
-    factors, points = 1 / sizes, np.zeros((mixture.size, min(len(means), most_sums)))
-    if len(means) > most_sums:
-        rng = np.random.default_rng(0)
-        factors *= rng.uniform(0.5, 1, len(means)) * rng.choice([-1, 1], len(means))
-    shape = *mixture.rows.shape, len(means), points.shape[1]
-    bind(_combine, shape, terms, factors, mixture.rows, points)()
-    kept, shares = _few_points(points, mixture.weights / mass)
-    fewer = Mixture(mass * shares, mixture.rows[kept])
-    return fewer, bool((np.abs(_means(terms, fewer) - means) <= _TOLERANCE * sizes).all())
+def _factors(game: FiniteGame, terms: Terms, mixture: Mixture) -> Floats:
+    """They put each term in its own unit, and are random so that none cancels another."""
+    mean, noise = mixture.mean(), np.random.default_rng(0).uniform(-0.5, 0.5, len(terms.left))
+    sizes = payoff_scales(game, mean)[terms.player] + np.abs(mean[terms.left] * mean[terms.right])
+    return (noise + np.copysign(0.5, noise)) / sizes
+
+
+def _with_few_points(mixture: Mixture, points: Floats) -> Mixture:
+    kept, shares = _few_points(points, mixture.weights / (mass := mixture.weights.sum()))
+    return Mixture(mass * shares, mixture.rows[kept])
+
+
+def _fills_every_column(points: Floats, weights: Floats) -> bool:
+    """A quick sign that the sums have more dimensions than their combinations show."""
+    heavy = np.argpartition(weights, -MOST_SUMS)[-MOST_SUMS:]
+    sizes = np.abs(np.linalg.qr(points[heavy], mode="r").diagonal())
+    return bool(sizes.min() * weights[heavy].min() > _TOLERANCE * weights.max())
+
+
+def reweighted(game: FiniteGame, terms: Terms, mixture: Mixture) -> Mixture | None:
+    """None if no `MOST_SUMS + 1` rows were found that have all the sums."""
+    factors = _factors(game, terms, mixture)
+    means, points = _measured(terms, factors, mixture, min(len(factors), MOST_SUMS))
+    if min(mixture.size, len(means)) > MOST_SUMS and _fills_every_column(points, mixture.weights):
+        return None
+    fewer = _with_few_points(mixture, points)
+    error = np.abs(_measured(terms, factors, fewer, 1)[0] - means).max()
+    return fewer if error <= _TOLERANCE else None
+
+
+def approximated(game: FiniteGame, terms: Terms, mixture: Mixture, columns: int) -> Mixture:
+    """At most `columns + 1` rows, which have so many combinations of the sums."""
+    factors = _factors(game, terms, mixture)
+    return _with_few_points(mixture, _measured(terms, factors, mixture, columns)[1])

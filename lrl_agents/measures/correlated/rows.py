@@ -47,6 +47,10 @@ class Mixture(NamedTuple):
     def size(self) -> int:
         return len(self.weights)
 
+    def above(self, weight: float) -> "Mixture":
+        heavier = self.weights > weight
+        return self if heavier.all() else Mixture(self.weights[heavier], self.rows[heavier])
+
     def mean(self) -> Floats:
         return self.weights @ self.rows / self.weights.sum()
 

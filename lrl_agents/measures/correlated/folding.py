@@ -1,0 +1,70 @@
+"""Folds stretches of rounds into few rows that have the same sums."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.measures.correlated import reweighting
+from lrl_agents.measures.correlated.reweighting import MOST_SUMS
+from lrl_agents.measures.correlated.rows import Mixture, RowMaker, row_size
+from lrl_agents.measures.correlated.splitting import split
+
+LEAST_ROOM = 32
+_BYTES_OF_MIXTURE = 250e6
+_FEW_SUMS = 128  # Up to here it is cheap to keep to profiles that were played.
+_NEGLIGIBLE = 1e-17
+
+
+class Stretches(NamedTuple):
+    """The play under one weighting. Each mixture has under half the rows of the one before."""
+
+    mixtures: tuple[Mixture, ...] = ()
+    is_exact: bool = True
+
+
+class Folding:
+    """It keeps the payoffs, and the gaps of `concept` and of all coarser concepts."""
+
+    def __init__(self, game: FiniteGame, concept: str) -> None:
+        self._game, self._concept = game, concept
+        self._may_split = game.num_players == 2 and concept == "cce"
+        self._room = max(LEAST_ROOM, int(_BYTES_OF_MIXTURE / (8 * row_size(game))))
+
+    @cached_property
+    def _terms(self) -> reweighting.Terms:
+        return reweighting.terms_for(self._game, self._concept)
+
+    @cached_property
+    def _row_of(self) -> RowMaker:
+        return RowMaker(self._game)
+
+    def _fewer(self, mixture: Mixture) -> Mixture | None:
+        if self._may_split and row_size(self._game) > 2 * _FEW_SUMS:
+            fewer = split(self._game, self._row_of, mixture)
+            if fewer and fewer.size <= mixture.size:
+                return fewer
+        return reweighting.reweighted(self._game, self._terms, mixture)
+
+    def merged(self, mixtures: Sequence[Mixture]) -> Mixture:
+        if len(mixtures) == 1:
+            return mixtures[0]
+        least = _NEGLIGIBLE * sum(each.weights.sum() for each in mixtures)
+        whole = Mixture.of_all(counted := [each.above(least) for each in mixtures])
+        # What has too many dimensions alone has no fewer in company.
+        if not self._may_split and any(each.size > MOST_SUMS + 1 for each in counted):
+            return whole
+        return self._fewer(whole) or whole
+
+    def extended(self, before: Stretches, fade: float, new: Mixture) -> Stretches:
+        """`before`, with its weights times `fade`, and then `new`. It keeps no view of that."""
+        stack = [Mixture(fade * weights, rows) for weights, rows in before.mixtures]
+        is_exact = before.is_exact
+        if new.size:
+            stack.append(self._fewer(new) or Mixture(new.weights, new.rows.copy()))
+        while len(stack) > 1 and stack[-2].size <= 2 * stack[-1].size:
+            stack[-2:] = [self.merged(stack[-2:])]
+            if stack[-1].size > self._room:
+                most, is_exact = min(MOST_SUMS, self._room // 2), False
+                stack[-1] = reweighting.approximated(self._game, self._terms, stack[-1], most)
+        return Stretches(tuple(stack), is_exact)
