@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import (
     batch,
     cores,
+    correlated,
     episodes,
     gpu,
     interfaces,
@@ -81,6 +82,7 @@ def main() -> None:
         "race": quality.in_seconds,
         "episodes": episodes.main,
         "league": league.main,
+        "correlated": correlated.main,
         "routing": routing.main,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
