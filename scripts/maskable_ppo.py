@@ -8,6 +8,7 @@ import argparse
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -92,7 +93,7 @@ axes = figure.subplots()
 for label, curve in zip(("MaskablePPO, current", "LRL-OFTRL, average"), curves, strict=True):
     axes.plot(steps, curve, label=label)
 axes.set(xlabel="Steps of PPO", ylabel="Exact exploitability", ylim=(0, None))
-axes.set_title(game.name, parse_math=False)
-axes.xaxis.set_major_formatter("{x:,.0f}")
+axes.set_title(arguments.game, parse_math=False)
+axes.xaxis.set_major_formatter(EngFormatter())
 axes.legend()
 figure.savefig(arguments.out)

@@ -16,7 +16,7 @@ from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes import lockstep
 from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.lockstep import ANY_SEAT, Episodes, Flags, Sizes
+from lrl_agents.episodes.lockstep import ANY_SEAT, STREAMS, Episodes, Flags, Sizes
 from lrl_agents.episodes.observations import Observation
 from lrl_agents.episodes.opponents import Opponents
 from lrl_agents.episodes.referee import FORFEITED, Referee, illegal_action
@@ -51,8 +51,8 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
     """`num_envs` copies of `SingleAgentEnv`, on the game's whole tree.
 
     With `player_id="random"`, each episode draws its seat, and a list of opponents has one for
-    every seat. An opponent is a spec, a run, a policy, a bot, an `Agent`, or a function from a
-    batch of observations to probabilities or actions. A `Pool` draws one for each episode.
+    every seat. An opponent is a spec, a run, a policy, a bot, an `Agent`, or a function of
+    observations. A `Pool` draws one for each episode.
     """
 
     metadata = {  # noqa: RUF012
@@ -178,24 +178,22 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
         return infos
 
     def _seed(self, seed: int | Sequence[int | None] | None, chosen: Flags) -> None:
-        """As in Gymnasium's own, environment `i` gets `seed + i`."""
-        seeds: Any = seed
-        if seed is not None and not np.ndim(seeds):
-            super().reset(seed=(first := whole_number("seed", seed)))
-            seeds = first + np.arange(self.num_envs)
-        elif seed is not None:
-            if len(seeds) != self.num_envs:
-                raise InputError(f"{len(seeds)} seeds were given for {self.num_envs} environments.")
-            chosen = chosen & [each is not None for each in seeds]
-            seeds = np.array([0 if each is None else whole_number("seed", each) for each in seeds])
+        """One seed is not made `seed + i`, or the seeds 0 and 1 would share nearly all play."""
         streams = self._episodes.stream
-        if self._seeded_by is not self.np_random and (self._seeded_by is None or seed is None):
-            streams[:] = self.np_random.integers(2**63, size=self.num_envs)
-        self._seeded_by = self.np_random
-        if seed is not None:
+        if isinstance(seed, Sequence | np.ndarray) and not isinstance(seed, str):
+            if len(seed) != self.num_envs:
+                raise InputError(f"{len(seed)} seeds were given for {self.num_envs} environments.")
+            seeds = np.array([-1 if each is None else whole_number("seed", each) for each in seed])
+            self._seed(None, chosen)
+            chosen = chosen & (seeds >= 0)
             streams[chosen] = seeds[chosen]
-            if chosen.all():
-                self._opponents.start_afresh()
+        else:
+            super().reset(seed=None if seed is None else whole_number("seed", seed))
+            if self._seeded_by is not self.np_random:
+                self._seeded_by = self.np_random
+                streams[chosen] = self.np_random.integers(STREAMS, size=self.num_envs)[chosen]
+        if seed is not None and chosen.all():
+            self._opponents.start_afresh()
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Infos | None = None

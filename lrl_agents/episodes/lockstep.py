@@ -32,8 +32,8 @@ ANY_SEAT = -1
 ASKED, NO_ONE = -1, -2
 """In `Lineups.start`: an opponent whose moves come from Python, and the end of an episode."""
 
-# SplitMix64's constants, as signed numbers.
-_GAMMA = 0x9E3779B97F4A7C15 - 2**64
+# SplitMix64's constants, as signed numbers. Its counter has 62 bits, since a sum must not overflow.
+STREAMS, _GAMMA = 2**62, 0x9E3779B97F4A7C15 >> 2
 _FIRST_MIX, _SECOND_MIX = 0xBF58476D1CE4E5B9 - 2**64, 0x94D049BB133111EB - 2**64
 
 
@@ -105,8 +105,7 @@ class Lineups(NamedTuple):
 @kernel
 def _luck(streams: Ints, env: int) -> int:
     """A uniform whole number below `CERTAIN`."""
-    streams[env] += _GAMMA
-    bits = streams[env]
+    streams[env] = bits = (streams[env] + _GAMMA) & STREAMS - 1
     bits = (bits ^ (bits >> 30 & 2**34 - 1)) * _FIRST_MIX
     bits = (bits ^ (bits >> 27 & 2**37 - 1)) * _SECOND_MIX
     return (bits ^ (bits >> 31 & 2**33 - 1)) & CERTAIN - 1

@@ -21,7 +21,7 @@ Network = Callable[[Observation], Any]
 _SUM_ROUNDING, _ROUNDING = 1e-2, 1e-3
 """How far half precision may move a sum of probabilities, and another batch one of them."""
 _NEGLIGIBLE = 1e-5
-_ASKED_AGAIN = 256
+_ASKED_AGAIN = 512
 
 
 def answer_of(function: Network, observations: Observation) -> Any:
@@ -108,10 +108,8 @@ def _behavior(function: Network, tree: Tree, player: int, behavior: Floats, size
         sequences, probabilities = ask(samples[batch])
         behavior[sequences] = probabilities
 
-    # In another order and other company, so that batch statistics show up as well as dropout.
-    again = np.random.default_rng(0).permutation(samples)[
-        : min(_ASKED_AGAIN, len(samples) - 1) or 1
-    ]
+    # With repeats, so that sampling shows in a small game, and batch statistics in any.
+    again = np.random.default_rng(0).choice(samples, _ASKED_AGAIN if len(samples) else 0)
     if (node := dissenter(again, _ROUNDING)) is not None:
         raise InputError(
             f"The function gave two answers to one observation, player {player}'s after "

@@ -48,8 +48,8 @@ class Pool:
 class _Lineup:
     """One opponent for each seat that may need one."""
 
-    def __init__(self, given: dict[int, Any], member: int) -> None:
-        self.given, self.member = given, member
+    def __init__(self, given: dict[int, Any]) -> None:
+        self.given = given
         self.fixed: dict[int, Ints] = {}
         """The `thresholds` of its action probabilities, in declared order."""
         self.asked: dict[int, Asked] = {}
@@ -109,9 +109,9 @@ class Opponents:
             return thresholds(np.append(1, behavior[1:]), np.append(1, treeplex.widths))
         return AskedLearner(Agent(self._game, player, agent), *place)
 
-    def _lineup(self, agents: Any, member: int, seating: Seating) -> _Lineup:
+    def _lineup(self, agents: Any, seating: Seating) -> _Lineup:
         try:
-            lineup = _Lineup(one_for_each(self._players, agents), member)
+            lineup = _Lineup(one_for_each(self._players, agents))
         except InputError as error:
             if callable(agents):  # It makes the opponents, and has failed.
                 raise
@@ -130,12 +130,11 @@ class Opponents:
         """Seat `opponents` in every episode that begins from now on."""
         pool = opponents if isinstance(opponents, Pool) else Pool([opponents])
         seating = Seating(self._game)
-        new = [self._lineup(each, member, seating) for member, each in enumerate(pool.members)]
+        new = [self._lineup(each, seating) for each in pool.members]
         self.is_pool, self._weights = pool is opponents, pool.weights
         playing, self._episodes.lineup[:] = np.unique(self._episodes.lineup, return_inverse=True)
         old = [self._lineups[each] for each in playing] if self._lineups else []
         self._lineups, self._current = old + new, new
-        self._members = np.array([lineup.member for lineup in self._lineups])
         self._asked = [
             (number, each)
             for number, lineup in enumerate(self._lineups)
@@ -159,8 +158,8 @@ class Opponents:
         return Pool(members, self._weights) if self.is_pool else members[0]
 
     def members(self) -> Ints:
-        """Each episode's place in the pool that it drew from."""
-        return self._members[self._episodes.lineup]
+        """Each episode's place in the pool, or -1 if its opponents have since been replaced."""
+        return np.maximum(self._episodes.lineup - (len(self._lineups) - len(self._current)), -1)
 
     def start_afresh(self) -> None:
         """Make anew each agent that came from a spec, unless it is still new."""

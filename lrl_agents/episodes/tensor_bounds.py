@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,7 @@ def tensor_bounds(game: Any, tensor: Callable[[Any, int], Sequence[float]]) -> t
         if name == "universal_poker":  # Its tensors hold the sizes of the bets.
             return 0, max(1, *map(int, parameters["stack"].split()), -game.min_utility())
         return 0, _CHECKERS if name == "backgammon" else 1
-    if samples_chance(game) or estimate_nodes(game, 16, _MOST_MEASURED) > _MOST_MEASURED:
-        return -math.inf, math.inf
-    return _measured(game, tensor)
+    with suppress(Exception):  # A game may be playable although its states cannot be cloned.
+        if not samples_chance(game) and estimate_nodes(game, 16, _MOST_MEASURED) <= _MOST_MEASURED:
+            return _measured(game, tensor)
+    return -math.inf, math.inf

@@ -4,7 +4,7 @@ from open_spiel.python.algorithms.exploitability import nash_conv
 
 import lrl_agents as lrl
 import lrl_envs
-from env_support import network, uniform
+from env_support import EARLY_EXIT, network, uniform
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.episodes.referee import Referee
 from python_games import Stakes, StakesState
@@ -111,6 +111,21 @@ RANDOM = np.random.default_rng(0)
 def test_what_is_not_a_policy_is_refused(function, message):
     with pytest.raises(lrl.InputError, match=message):
         lrl_envs.as_policy(game("leduc_poker"), function)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_samples_are_found_out_in_a_game_of_one_decision(seed):
+    rng = np.random.default_rng(seed)
+    with pytest.raises(lrl.InputError, match="two answers"):
+        lrl_envs.as_policy(
+            "matrix_mp", lambda seen: rng.multinomial(1, [0.95, 0.05], len(seen["action_mask"]))
+        )
+
+
+def test_a_seat_that_never_moves_is_never_asked(tmp_path):
+    (tmp_path / "idle.efg").write_text(EARLY_EXIT.replace('p "" 2 1', 'p "" 1 2'))
+    policy = lrl_envs.as_policy(tmp_path / "idle.efg", uniform)
+    assert lrl.evaluate(policy.compiled, policy).values.tolist() == [1, 3]
 
 
 def test_a_tensor_with_a_gradient_is_read_and_the_batch_may_be_overwritten():

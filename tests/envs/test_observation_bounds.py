@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,16 @@ def test_counts_have_their_bounds(name, most):
 
 def test_a_large_game_that_is_not_known_is_left_unbounded():
     assert bounds(lrl_envs.parallel_env("mancala")) == (-np.inf, np.inf)
+
+
+def test_a_game_that_cannot_be_cloned_is_still_played():
+    class Locked(StakesState):
+        def __init__(self, game):
+            super().__init__(game)
+            self.lock = threading.Lock()
+
+    env = lrl_envs.parallel_env(Stakes(state=Locked))
+    assert (bounds(env), extremes(env, 9)) == ((-np.inf, np.inf), (0, 1))
 
 
 MATRIX = np.random.default_rng(0).normal(size=(3, 4))

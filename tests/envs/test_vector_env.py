@@ -182,10 +182,11 @@ def test_a_seed_fixes_each_environment_whatever_the_others_do():
         seen += [env.step(lowest(seen[-1]))[0]]
         return np.hstack([each["observation"] for each in seen]).tolist()
 
-    assert deals(8, 3) == deals(8, 3) == deals(8, list(range(3, 11)))
-    assert deals(8, 3)[2:6] == deals(4, np.int64(5))
+    assert deals(8, 3)[:4] == deals(4, np.int64(3))
+    assert deals(8, list(range(3, 11)))[2:6] == deals(4, np.arange(5, 9))
+    assert deals(8, 3)[1:] != deals(8, 4)[:-1]
     assert deals(8, None) != deals(8, None)
-    assert deals(8, [3] + [None] * 7)[0] == deals(1, 3)[0]
+    assert deals(8, [3] + [None] * 7)[0] == deals(1, [3])[0]
     env, twin = (lrl_envs.vector_env(game("leduc_poker"), num_envs=8) for _ in range(2))
     env.reset(seed=1)
     env.np_random, twin.np_random = np.random.default_rng(0), np.random.default_rng(0)
@@ -213,7 +214,9 @@ def test_replaced_opponents_finish_their_episodes():
         env.opponents = replacement
     with pytest.raises(lrl.InputError, match="Did you mean"):
         env.opponents = "unifrom"
-    rewards = [env.step(np.ones(50, int))[1] for _ in range(3)]
+    env.opponents = lrl_envs.Pool([env.opponents])
+    _, rewards, _, _, infos = zip(*[env.step(np.ones(50, int)) for _ in range(3)], strict=True)
+    assert [set(each["opponent"]) for each in infos] == [{-1}, {0}, {0}]
     assert set(rewards[0]) == {-2, 2}
     assert set(rewards[1]) == {0}
     assert set(rewards[2]) == {1}
