@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers tell apart. The dashes serve in greyscale.
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 _DASHES = ((), (4, 1.5), (1, 1), (6, 1.2, 1, 1.2), (2, 2), (9, 2), (3, 1, 1, 1, 1, 1), (1, 3))
-_DIGITS = 14  # So far below the largest value, a gap is rounding error.
+_ROUNDING = 1e-14  # So far below its largest value, a gap is rounding error.
 _MOST_TICKS = 5
 
 
@@ -83,10 +83,13 @@ def log_y_axis(axes: Any, even_if_negative: bool = True) -> None:
     """
     drawn = [line.get_ydata() for line in axes.lines]
     drawn += [path.vertices[:, 1] for band in axes.collections for path in band.get_paths()]
+    drawn = [np.asarray(each)[np.isfinite(each)] for each in drawn if np.isfinite(each).any()]
     values = np.concatenate([[], *drawn])
-    values = values[np.isfinite(values)]
     top = np.abs(values).max(initial=0)
-    sizes = np.abs(values[np.abs(values) > top * 10.0**-_DIGITS])
+    floors = [max(_ROUNDING * np.abs(each).max(), _ROUNDING**3 * top) for each in drawn]
+    sizes = np.abs(
+        np.concatenate([[], *(x[abs(x) > f] for x, f in zip(drawn, floors, strict=True))])
+    )
     crosses = values.min(initial=0) < -1e-9 * top
     if not top > 30 * sizes.min(initial=top) or (crosses and not even_if_negative):
         return

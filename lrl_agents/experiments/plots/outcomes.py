@@ -1,87 +1,83 @@
 """Plots of the average strategies in a convex game's own terms."""
 
-from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrl_agents.experiments.plots.figures import new_figure, plot_text
+from lrl_agents._support.arrays import Floats
+from lrl_agents.experiments.plots.figures import line_style, new_figure, plot_text
 from lrl_agents.experiments.plots.fonts import with_fonts
+from lrl_agents.experiments.plots.networks import draw_flows
 from lrl_agents.games.cournot import Market
+from lrl_agents.games.finite import FiniteGame
 from lrl_agents.games.routing import Routing
 from lrl_agents.play.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_LABELS = 30
+_MOST_BARS, _MOST_PLAYERS_IN_BARS = 40, 4
 
 
-def _draw_quantities(run: Run, axes: Any) -> None:
-    outcome = run.outcome
-    quantities = outcome["quantities"]
-    axes.bar(run.game.players, quantities, width=0.8 if len(quantities) <= _MOST_LABELS else 1.0)
-    axes.set(xlabel="Firm", ylabel="Quantity", title=f"Price {outcome['price']:.4g}")
-    axes.xaxis.get_major_locator().set_params(integer=True)
-
-
-def _draw_flows(game: Routing, outcome: dict[str, Any], axes: Any) -> None:
-    import networkx as nx
-
-    places = nx.get_node_attributes(game.graph, "pos")
-    if not all(np.shape(places.get(node)) == (2,) for node in game.graph):
-        places = nx.kamada_kawai_layout(game.graph.to_undirected(), weight=None)
-    flows, labelled = outcome["total_flow"], len(game.edges) <= _MOST_LABELS
-    most = max(flows.values()) or 1.0
-    parallel = Counter(frozenset(edge[:2]) for edge in flows)
-    drawn: Counter[frozenset[Any]] = Counter()
-    first_tail: dict[frozenset[Any], Any] = {}
-    for (tail, head, *_), flow in flows.items():
-        pair = frozenset((tail, head))
-        bend = 0.5 * (drawn[pair] - (parallel[pair] - 1) / 2)
-        bend *= 1 if first_tail.setdefault(pair, tail) == tail else -1
-        drawn[pair] += 1
-        start, end = np.array(places[tail], float), np.array(places[head], float)
-        style = {
-            "arrowstyle": "-|>" if game.graph.is_directed() else "-",
-            "connectionstyle": f"arc3,rad={bend}",
-            "linewidth": 0.5 + 5 * flow / most,
-            "color": "C0" if flow > 1e-3 * most else "0.8",
-            "shrinkA": 11 if labelled else 2,
-            "shrinkB": 11 if labelled else 2,
-        }
-        axes.annotate("", end, start, arrowprops=style)
-        if labelled:
-            middle = (start + end) / 2 + bend / 2 * (end - start)[::-1] * (1, -1)
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            axes.text(*middle, f"{flow:.3f}", ha="center", va="center", size="small", bbox=box)
-            axes.update_datalim([middle])
-    axes.scatter(*np.array(list(places.values())).T, s=8, color="0.3", alpha=float(not labelled))
-    for node, place in places.items() if labelled else ():
-        weight = "bold" if str(node).isascii() else "normal"  # Other fonts may have no bold.
-        axes.text(*place, plot_text(node, 12), ha="center", va="center", weight=weight)
-    axes.set_title(f"Total flow by edge; total delay {outcome['total_delay']:.4g}")
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.08)
-    axes.axis("off")
+def _draw_by_player(axes: Any, values: Floats, noun: str) -> None:
+    if len(values) <= _MOST_BARS:
+        axes.bar(range(len(values)), values)
+        axes.set_xlabel(noun)
+    else:  # In the players' order, so many would only look like noise.
+        axes.fill_between(range(1, len(values) + 1), np.sort(values)[::-1], step="mid")
+        axes.set_xlabel(f"{noun}s, from the largest to the smallest")
+    axes.locator_params("x", integer=True, min_n_ticks=1)
 
 
 def _draw_coordinates(run: Run, axes: Any) -> None:
-    for name, strategy in zip(run.game.player_names, run.average_strategies(), strict=True):
-        axes.plot(strategy, "o", label=" " + plot_text(name, 30))
-    axes.set(xlabel="Coordinate", ylabel="Average strategy")
-    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-    if run.game.num_players <= 10:
-        axes.legend()
+    game, strategies = run.game, run.average_strategies()
+    table = np.full((len(strategies), max(map(len, strategies))), np.nan)
+    for row, strategy in zip(table, strategies, strict=True):
+        row[: len(strategy)] = strategy
+    (players, size), title = table.shape, "Average strategy"
+    if size == 1:
+        _draw_by_player(axes, table[:, 0], "Player")
+        axes.set_ylabel(title)
+        return
+    if players <= _MOST_PLAYERS_IN_BARS and table.size <= _MOST_BARS:
+        for player, (name, row) in enumerate(zip(game.player_names, table, strict=True)):
+            places = np.arange(size) + 0.8 * ((player + 0.5) / players - 0.5)
+            style = {"color": line_style(player)["color"], "hatch": ("", "//", "..", "xx")[player]}
+            axes.bar(
+                places,
+                row,
+                0.8 / players,
+                label=" " + plot_text(name, 30),
+                edgecolor="white",
+                **style,
+            )
+        axes.set_ylabel(title)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    else:
+        image = axes.imshow(table, aspect="auto", interpolation="nearest", cmap="viridis")
+        axes.figure.colorbar(image, ax=axes, label=title)
+        if players <= _MOST_BARS // 2:
+            axes.set_yticks(range(players), [plot_text(name, 20) for name in game.player_names])
+        else:
+            axes.set_ylabel("Player")
+    kind = (
+        "Action" if game.is_matrix else "Sequence" if isinstance(game, FiniteGame) else "Coordinate"
+    )
+    axes.set_xlabel(kind)
+    axes.locator_params("x", integer=True)
 
 
 def plot_outcome(run: Run, axes: Any = None) -> "Figure":
     """Quantities by firm, flows by edge, or in any other game the strategies' coordinates."""
-    axes = new_figure(run.game.name)[1][0, 0] if axes is None else axes
-    if isinstance(run.game, Market):
-        _draw_quantities(run, axes)
-    elif isinstance(run.game, Routing):
-        _draw_flows(run.game, run.outcome, axes)
+    game = run.game
+    if axes is None:
+        is_map = isinstance(game, Routing) and len(game.edges) > 10
+        axes = new_figure(game.name, panel=(6.4, 6.0 if is_map else 4.2))[1][0, 0]
+    if isinstance(game, Market):
+        _draw_by_player(axes, run.outcome["quantities"], "Firm")
+        axes.set(ylabel="Quantity", title=f"Price {run.outcome['price']:.4g}")
+    elif isinstance(game, Routing):
+        draw_flows(game, run.outcome, axes)
     else:
         _draw_coordinates(run, axes)
     return with_fonts(axes.figure)

@@ -81,7 +81,7 @@ def _plot_by_player(run: Run, measure: str, axes: Any) -> Any:
             line.set(**line_style(player))  # Symmetric players coincide, so dashes matter.
     else:
         for line in lines:
-            line.set(color=line_style(0)["color"], linewidth=0.6, alpha=0.3)
+            line.set(color=line_style(0)["color"], linewidth=0.6, alpha=0.5)
         lines[0].set_label(f"Each of {len(lines):,} players")
     return axes
 
