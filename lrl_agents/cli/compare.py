@@ -17,8 +17,8 @@ from lrl_agents.cli.output import (
 )
 from lrl_agents.cli.reports import gap_weights, print_notes
 from lrl_agents.errors import cause_of
-from lrl_agents.experiments.compare import Contest
 from lrl_agents.experiments.comparison import Comparison
+from lrl_agents.experiments.contest import Contest
 from lrl_agents.experiments.suites import SUITES
 from lrl_agents.experiments.sweeps.dispatch import checked_workers
 from lrl_agents.experiments.sweeps.report import own_measures_in
@@ -29,7 +29,7 @@ from lrl_agents.storage.folder import open_folder
 Games = Annotated[
     list[str],
     typer.Argument(
-        metavar="GAME...", help=f"Game strings, .efg or .nfg files, or suites: {', '.join(SUITES)}."
+        metavar="GAME", help=f"Game strings, .efg or .nfg files, or suites: {', '.join(SUITES)}."
     ),
 ]
 Agents = Annotated[
@@ -90,7 +90,7 @@ def _labelled(texts: list[str] | None) -> list[str] | dict[str, str] | None:
 
 def _shown(key: str, value: Any) -> Any:
     if key == "cpu_seconds" and value is not None:
-        return f"{value:11.3f}"
+        return float(f"{value:.3g}")
     return gap_weights(value) if key.endswith("_power") else value
 
 

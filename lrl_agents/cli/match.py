@@ -16,7 +16,7 @@ from lrl_agents.cli.output import (
 )
 from lrl_agents.errors import cause_of
 from lrl_agents.experiments import match as matches
-from lrl_agents.experiments.compare import default_field
+from lrl_agents.experiments.contest import default_field
 from lrl_agents.interop.loading import load_game
 from lrl_agents.play.run import DEFAULT_ROUNDS
 from lrl_agents.storage.folder import open_folder

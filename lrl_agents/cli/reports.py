@@ -111,6 +111,8 @@ def print_run(run: Run) -> None:
     if summary["welfare"] is not None and run.game.constant_sum is None:
         weights = average_weights([summary["cce_gap_power"]])
         say(f"{'Welfare':<27} {formatted(summary['welfare'])}  ({weights} weights)")
+    for name, value in run.measures.items():
+        say(f"{name:<27} {formatted(value)}")
     say(f"{'Weights of the average':<27} {average_weights(summary['average_powers'])}")
     if summary["outcome"]:
         _print_outcome(run, summary["outcome"])

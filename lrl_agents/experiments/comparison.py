@@ -8,7 +8,14 @@ from lrl_agents._support.files import PathLike
 from lrl_agents._support.text import csv_bytes
 from lrl_agents.errors import InputError, flag, unknown_name
 from lrl_agents.experiments import latex
-from lrl_agents.experiments.measures import GAPS, column_of, last_power, quartiles, without_rounding
+from lrl_agents.experiments.measures import (
+    GAINS,
+    GAPS,
+    column_of,
+    last_power,
+    quartiles,
+    without_rounding,
+)
 from lrl_agents.experiments.plots.curves import OVERVIEW, Curve, Panel, plot_panels
 from lrl_agents.experiments.plots.figures import pdf_bytes, png_bytes
 from lrl_agents.experiments.sweeps.report import history_in, own_measures_in
@@ -44,7 +51,7 @@ class Comparison:
     """Whether it was given one game, and not a list. Then keys are names, and not (game, name)."""
     powers: Sequence[float]
     """Those of the averages from which every agent chose."""
-    on_processor: bool
+    on_cpu: bool
     failures: dict[Any, Exception] = field(default_factory=dict)
     """What stopped a run early, under the key of `runs`, with any settings and seed."""
 
@@ -102,7 +109,7 @@ class Comparison:
             own = [x for x in wanted if x.label == label]
             own = [x for x in own if quartiles(x.best.histories, measure) is not None]
             if own:
-                by = measure if column_of(measure) in GAPS else None
+                by = measure if column_of(measure) in (*GAPS, *GAINS) else None
                 chosen[label] = entry = min(own, key=lambda x: x.best.rank(by or x.measure))
                 best = entry.best
                 power = last_power(best.histories, measure)
@@ -170,10 +177,10 @@ class Comparison:
             ]
             names = dict.fromkeys([*OVERVIEW, *(panel.measure for panel in panels), *own])
             panels = [self._panel(game, name, alternate)[0] for name in names]
-        if against == "seconds" and not self.on_processor:
-            against = "wall_seconds"
         footnote = self._method(alternate) + " Under a panel: what was chosen for the last point."
-        return plot_panels([panel for panel in panels if panel.curves], against, footnote)
+        return plot_panels(
+            [panel for panel in panels if panel.curves], against, footnote, self.on_cpu
+        )
 
     def latex(self, measure: str | None = None, *, alternate: bool | None = None) -> str:
         """The last points of `plot` as a booktabs table, with a row for each game."""

@@ -25,6 +25,8 @@ GAPS = {
     "current_nash_conv": "NashConv, last strategy",
 }
 """The measures of which less is better, with their titles."""
+GAINS = ("welfare", "values", "mean_payoff")
+"""Of these, more is better."""
 _TITLES = GAPS | {"path_length": "Path length", "welfare": "Welfare"}
 _ALIASES = {"largest_regret": "regret"}
 _OF_THE_AVERAGE = ("nash_conv", "exploitability", "values")

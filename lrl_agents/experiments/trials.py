@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.specs import Spec
-from lrl_agents.experiments.measures import Columns, quartiles, series, without_rounding
+from lrl_agents._support.text import jsonable
+from lrl_agents.experiments.measures import (
+    GAINS,
+    Columns,
+    column_of,
+    quartiles,
+    series,
+    without_rounding,
+)
 from lrl_agents.experiments.sweeps.cells import Cell
 from lrl_agents.experiments.sweeps.playing import Result
 from lrl_agents.experiments.sweeps.report import history_in, scalars_in
@@ -55,7 +63,8 @@ class Trial:
         """Lower is better. Of two that end level, as at zero, the one that got there first."""
         if (curves := quartiles(self.histories, measure)) is None:
             return True, True
-        median, furthest = np.nan_to_num(without_rounding(curves[1]), nan=math.inf), self.furthest
+        sign, furthest = -1 if column_of(measure) in GAINS else 1, self.furthest
+        median = np.nan_to_num(sign * without_rounding(curves[1]), nan=math.inf)
         progress = furthest[0]["results"]["rounds"], len(furthest)
         return self.error is not None, False, *(-each for each in progress), *median[::-1]
 
@@ -110,7 +119,7 @@ class Entry:
 
     def _scalars(self, result: Result, measure: str) -> dict[str, Any]:
         scores = series(history_in(result), measure)
-        return {"score": None if scores is None else float(scores[-1])} | scalars_in(result)
+        return {"score": None if scores is None else jsonable(scores[-1])} | scalars_in(result)
 
     def row(self) -> dict[str, Any]:
         """Its best settings. Each number is a median over the seeds."""
@@ -123,7 +132,7 @@ class Entry:
             row["tuned_at_edge"] = self.best_is_at_edge
         if len(best.cells) > 1:
             curves = quartiles(best.histories, measure)
-            low, _, high = [None] * 3 if curves is None else curves[:, -1].tolist()
+            low, _, high = [None] * 3 if curves is None else jsonable(curves[:, -1])
             row |= {"seeds": len(by_seed), "score_low": low, "score_high": high}
         return self._with_settings(best, row) | {"error": best.error}
 

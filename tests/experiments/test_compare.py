@@ -93,6 +93,12 @@ def test_all_get_both_orders_in_zero_sum_games_and_one_elsewhere():
     assert list(lrl.compare(KUHN, {"Ours": "cfr"}, 2, alternate=True).runs) == ["Ours"]
 
 
+def test_a_gap_that_one_agent_learns_is_measured_for_all():
+    rows = lrl.compare(KUHN, ["cfr", "trigger-oftrl"], 9).rows()
+    assert [row["efce_gap"] is None for row in rows] == [False, True, False, True]
+    assert rows[0]["efce_gap"] == lrl.train(KUHN, "cfr", 9, track=["efce_gap"]).efce_gap
+
+
 ETAS = [0.1, 1, 4, 30]
 
 
@@ -116,6 +122,12 @@ def test_a_setting_is_tuned_for_each_game(agent, settings):
         assert texts(axes.get_legend()) == [row["tuned"]]
     assert len({row["eta"] for row in comparison.rows()}) == 2
     assert [row["chosen"] for row in comparison.rows(every_run=True)].count(True) == 2
+
+
+def test_welfare_is_tuned_upwards():
+    comparison = lrl.compare("shapley_variant", ["omwu:eta=[0.1,1,3]"], 50, measure="welfare")
+    welfares = [row["welfare"] for row in comparison.rows(every_run=True)]
+    assert comparison.rows()[0]["welfare"] == max(welfares) > min(welfares)
 
 
 def test_a_setting_that_fails_is_reported_and_never_chosen():
@@ -261,6 +273,7 @@ def test_games_with_one_name_stay_apart():
     [
         ({"game": []}, "empty list"),
         ({"game": "zerosum"}, "Did you mean 'zero-sum'"),
+        ({"agents": {"a": "cfr", "a (alternating)": "cfr"}}, "another agent's run"),
         ({"agents": {}}, "at least one"),
         ({"agents": ["omwu:eta=[]"]}, "must list numbers"),
         ({"agents": ["omwu:eta=[1,-1]"]}, "positive number"),

@@ -68,10 +68,10 @@ def test_each_option_that_changes_results_changes_the_key(tmp_path):
     lrl.train("kuhn_poker", "cfr", 2, out=tmp_path / "run")
     starts = [*policies, "random", "nash", "saved:path=run", ["random", None]]
     options = [{}, {"averaging": "best"}, {"averaging": [3]}, {"record_every": 5}]
-    options += [{"device": "jax:cpu"}, *({"start": start} for start in starts)]
+    options += [{"start": start} for start in starts]
 
     def key(more):
         return cells_of(Grid.checked({"games": "kuhn_poker"} | more, tmp_path))[0].key
 
     assert len(set(map(key, options))) == len(options)
-    assert key({"threads": 2, "averaging": "own", "device": "cpu"}) == key({})
+    assert key({"threads": 2, "averaging": "own", "device": "jax:cpu"}) == key({})

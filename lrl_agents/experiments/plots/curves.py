@@ -27,7 +27,8 @@ _AXES = {
     "cpu_seconds": ("cpu_seconds", "Processor seconds"),
     "wall_seconds": ("seconds", "Wall-clock seconds"),
 }
-OVERVIEW = ("regret", "cce_gap", "nash_conv", "current_nash_conv")
+OVERVIEW = ("regret", "cce_gap", "nash_conv", "current_nash_conv", "efce_gap", "efcce_gap")
+"""The panels for a single game, as far as its runs have them."""
 _INCHES, _MOST_COLUMNS = 7.0, 4
 _POINTS, _NOTE_POINTS = 8, 6
 _SEEDS = "Lines are medians over the seeds, and bands span the quartiles."
@@ -106,12 +107,16 @@ def _write_notes(axes: Any, drawn: Sequence[tuple[Curve, Any]], inches: float) -
     return math.ceil(len(notes) / columns) * max(1 + each.count("\n") for each in notes.values())
 
 
-def plot_panels(panels: Sequence[Panel], against: str, footnote: str = "") -> "Figure":
+def plot_panels(
+    panels: Sequence[Panel], against: str, footnote: str = "", on_cpu: bool = True
+) -> "Figure":
     """Either one game's measures, or one measure for each game."""
     if against not in _AXES:
         if against in GAPS:
             raise InputError(f"{against} is no axis. Write measure={against!r}.")
         raise unknown_name("axis", str(against), _AXES)
+    if against == "seconds" and not on_cpu:
+        against = "wall_seconds"
     (column, x_label), count = _AXES[against], max(len(panels), 1)
     rows = math.ceil(count / (2 if count == 4 else _MOST_COLUMNS))
     columns = math.ceil(count / rows)

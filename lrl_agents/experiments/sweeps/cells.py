@@ -66,12 +66,12 @@ class Cell:
             game.facts["fingerprint"] if isinstance(game, PackedGame) else versions()["open_spiel"]
         )
         agents = digests([*self.agents, *(parcel for _, parcel in self.learners)])
-        others = digests(self.options | {"seed": self.start_seed, "threads": None})
+        others = digests(self.options | {"seed": self.start_seed, "threads": None, "device": None})
         track = others.pop("track")
         others["measures"] = {name: digest for name, digest in track.items() if digest} or None
         options = [self.rounds, self.alternate, self.until, sorted(track), self.add_recall]
         # An option at its default adds nothing, so cells from before it existed keep their keys.
-        options += sorted(each for each in others.items() if each[1] not in (None, "own", "cpu"))
+        options += sorted(each for each in others.items() if each[1] not in (None, "own"))
         return digest_of([RESULTS_SINCE, self.game_name, source, self.specs, agents, options])[:16]
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import numbers
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, KeysView, Mapping, ValuesView
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from lrl_agents.learners.rule import Rule
 from lrl_agents.play.seats import AGENT_NAMES, AgentLike, distinct_labels, label_of
 
 MAX_CELLS = 100_000
-_LISTS = list | tuple | range | np.ndarray
+LISTS = list | tuple | range | np.ndarray | KeysView | ValuesView
 
 _Settings = dict[str, dict[str, tuple[str, ...]]]
 """By label or learner, the values to try for each key."""
@@ -53,7 +53,7 @@ def require_few(count: int, what: str) -> None:
 
 def listed(name: str, value: Any) -> list[Any]:
     """A single value counts as a list of one."""
-    items = list(itertools.islice(value, MAX_CELLS + 1)) if isinstance(value, _LISTS) else [value]
+    items = list(itertools.islice(value, MAX_CELLS + 1)) if isinstance(value, LISTS) else [value]
     require_few(len(items), f"{name} has more than {MAX_CELLS:,} values")
     if not items:
         raise InputError(f"{name} is an empty list, which leaves nothing to run.")
@@ -112,7 +112,7 @@ def _settings(table: Any, labels: Collection[str], outer_keys: Collection[str]) 
 
 
 def _spec_of(agent: AgentLike) -> Spec:
-    if isinstance(agent, numbers.Number | Mapping | _LISTS | None):
+    if isinstance(agent, numbers.Number | Mapping | LISTS | None):
         raise InputError(f"Agents must be specs such as 'cfr+', or learners; not {agent!r}.")
     if not isinstance(agent, str):
         return Spec(label_of(agent), {})

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+from lrl_agents._runtime.devices import CPU
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.measures.history import Schedule
 from lrl_agents.play.averaging import Averaging, powers_of
@@ -24,6 +25,10 @@ class RunOptions(TypedDict, total=False):
     record_every: int | str | None
     threads: int | None
     device: str
+
+
+def is_on_cpu(options: RunOptions) -> bool:
+    return str(options.get("device", CPU)).strip().lower() == CPU
 
 
 def read_if_saved(item: Any, base: Path) -> Any:

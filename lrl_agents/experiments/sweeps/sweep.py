@@ -17,6 +17,7 @@ from lrl_agents.experiments.plots.curves import plot_panels
 from lrl_agents.experiments.sweeps.cells import Cell, cells_of
 from lrl_agents.experiments.sweeps.dispatch import checked_workers, finishing
 from lrl_agents.experiments.sweeps.grid import Grid, read_toml
+from lrl_agents.experiments.sweeps.options import is_on_cpu
 from lrl_agents.experiments.sweeps.playing import Result
 from lrl_agents.experiments.sweeps.report import PLOTS, Drawing, drawings_of, rows_of, write_plots
 from lrl_agents.play.run import checked_threads
@@ -39,13 +40,15 @@ class Sweep:
     skipped: int
     """How many cells an earlier call had finished."""
     _drawings: list[Drawing] = field(default_factory=list, compare=False)
+    _on_cpu: bool = True
 
     def plot(self, against: str = "rounds", measure: str = "nash_conv") -> "Figure":
         """One measure on each game, against "rounds", "gradients" or "seconds"."""
         panels = (each.panel._replace(measure=measure) for each in self._drawings)
         if not (shown := [panel for panel in panels if not panel.is_empty]):
             raise InputError(f"No finished cell has {measure!r}.")
-        return plot_panels(shown, against, " ".join(each.footnote for each in self._drawings))
+        footnote = " ".join(each.footnote for each in self._drawings)
+        return plot_panels(shown, against, footnote, self._on_cpu)
 
     @property
     def failures(self) -> list[dict[str, Any]]:
@@ -116,8 +119,9 @@ def sweep(
     logged, listed in `failures` and tried again by the next call.
     `on_progress(finished, total)` is called as cells finish.
     """
-    workers = checked_workers(workers, scheduler, available_cores())
     checked, out = _grid_and_out(grid, out)
+    on_cpu = is_on_cpu(checked.options)
+    workers = checked_workers(workers, scheduler, available_cores() if on_cpu else 1)
     if threads is not None:
         checked.options["threads"] = checked_threads(threads)
     cells = cells_of(checked)
@@ -161,4 +165,4 @@ def sweep(
             "See the column repeat_of.",
             repeats,
         )
-    return Sweep(directory, rows, len(cells) - len(waiting), drawings)
+    return Sweep(directory, rows, len(cells) - len(waiting), drawings, on_cpu)
