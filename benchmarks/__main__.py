@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import (
     batch,
+    comparisons,
     cores,
     correlated,
     episodes,
@@ -77,6 +78,7 @@ def main() -> None:
         "matrices": matrices.main,
         "large": large_games.main,
         "sweeps": lambda: report("a sweep on two workers, beside one", "", sweeps.measure(), 1.7),
+        "comparisons": comparisons.main,
         "quality": quality.in_rounds,
         "triggers": triggers.main,
         "race": quality.in_seconds,

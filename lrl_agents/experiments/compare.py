@@ -4,12 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from lrl_agents.errors import (
-    flag,
-    hand_over,
-    unknown_name,
-    whole_number,
-)
+from lrl_agents.errors import flag, hand_over, unknown_name, whole_number
 from lrl_agents.experiments.comparison import Comparison
 from lrl_agents.experiments.contest import Contest, OnProgress
 from lrl_agents.experiments.sweeps.dispatch import checked_workers

@@ -36,6 +36,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.trigger_oftrl import gaps_learned
+from lrl_agents.measures.trigger_gaps import IS_COARSE
 from lrl_agents.play.averaging import powers_of
 from lrl_agents.play.own_measures import CPU_SECONDS
 from lrl_agents.play.run import Run
@@ -44,9 +45,6 @@ from lrl_agents.play.seats import Seating, distinct_labels
 from lrl_agents.play.standing import COLUMNS
 
 logger = logging.getLogger(__name__)
-
-_TRIGGER_GAPS = ("efce_gap", "efcce_gap")
-_OF_JOINT_PLAY = (*_TRIGGER_GAPS, "joint_distribution")
 
 OnProgress = Callable[[Run], object] | None
 
@@ -65,7 +63,7 @@ def _check_measure(measure: str | None, tracked: Collection[str]) -> None:
     known = {*COLUMNS, *tracked, "exploitability", CPU_SECONDS}
     if measure is not None and not {measure, column_of(str(measure))} & known:
         raise unknown_name("measure", str(measure), known)
-    if measure in ("path_length", *_TRIGGER_GAPS) and measure not in tracked:
+    if measure in ("path_length", *IS_COARSE) and measure not in tracked:
         raise InputError(f"To compare by {measure}, pass track=[{measure!r}] (--track).")
 
 
@@ -113,15 +111,6 @@ class Contest:
             self._measure = self._measure or gaps[0]
         return bool(powers or gaps)
 
-    def _fitted(self, cell: Cell) -> Cell:
-        """The alternating runs that nobody asked for by name do without measures of joint play."""
-        if not (self._both_orders and cell.alternate):
-            return cell
-        track = {
-            name: x for name, x in _tracked(cell.options).items() if name not in _OF_JOINT_PLAY
-        }
-        return replace(cell, options=cell.options | {"track": track})
-
     def _find_game(self, entry: GameLike) -> tuple[str, Game]:
         key = entry if isinstance(entry, str) else id(entry)
         if key not in self._loaded:
@@ -159,7 +148,7 @@ class Contest:
     def _set_up(self) -> None:
         """Each entry gets its first run, at round 0."""
         grid = self._grid
-        self._cells = list(map(self._fitted, all_cells(grid, self._find_game)))
+        self._cells = list(all_cells(grid, self._find_game))
         self._places: dict[Cell, tuple[Entry, Trial]] = {}
         entries = self._entries()
         if len({(entry.game_name, entry.name) for entry in entries}) < len(entries):
@@ -213,7 +202,7 @@ class Contest:
         for cell, sent in zip(self._cells, portable_cells(self._grid), strict=True):
             if cell in self._places:
                 is_wanted = on_progress is not None or cell is self._places[cell][1].cells[0]
-                originals[replace(self._fitted(sent), returns_run=is_wanted)] = cell
+                originals[replace(sent, returns_run=is_wanted)] = cell
         with closing(finishing(list(originals), workers, scheduler)) as results:
             for sent, result in results:
                 cell, run = originals[sent], None

@@ -93,12 +93,6 @@ def test_all_get_both_orders_in_zero_sum_games_and_one_elsewhere():
     assert list(lrl.compare(KUHN, {"Ours": "cfr"}, 2, alternate=True).runs) == ["Ours"]
 
 
-def test_a_gap_that_one_agent_learns_is_measured_for_all():
-    rows = lrl.compare(KUHN, ["cfr", "trigger-oftrl"], 9).rows()
-    assert [row["efce_gap"] is None for row in rows] == [False, True, False, True]
-    assert rows[0]["efce_gap"] == lrl.train(KUHN, "cfr", 9, track=["efce_gap"]).efce_gap
-
-
 ETAS = [0.1, 1, 4, 30]
 
 

@@ -29,7 +29,8 @@ def new_run(cell: Cell) -> Run:
     # On more threads, the processor time would include their waiting.
     options = {"threads": 1} | unpacked(cell.options)
     options["track"] = {CPU_SECONDS: None} | options["track"]
-    for name in IS_COARSE if cell.alternate else ():  # Like `cce_gap`, they need joint play.
+    # Like `cce_gap`, these need joint play.
+    for name in (*IS_COARSE, "joint_distribution") if cell.alternate else ():
         options["track"].pop(name, None)
     source = unpack_game(cell.game) if isinstance(cell.game, PackedGame) else cell.game
     game = load_game(
