@@ -189,10 +189,9 @@ def play_on(sizes: Sizes, episodes: Episodes, tree: Tree, lineups: Lineups) -> N
             row = episodes.node[env] * COLUMNS
             mover = tree.movers[tree.nodes[row + TURN]]
             start = _start(sizes, lineups, episodes.lineup[env], mover)
-            _fetch(lineups.thresholds, start + tree.nodes[row + CHOICE])
-            stays[place] = (
-                (start != NO_ONE) & (mover != episodes.seat[env]) & (episodes.waiting[env] == 0)
-            )
+            other = mover ^ episodes.seat[env]  # 0 at the open seat's turn, which needs no fetch.
+            _fetch(lineups.thresholds, start + _if_negative(-other, tree.nodes[row + CHOICE]))
+            stays[place] = (start != NO_ONE) & (other != 0) & (episodes.waiting[env] == 0)
         kept = 0
         for place in range(queued):
             queue[kept] = queue[place]
