@@ -54,7 +54,9 @@ def _whole_program(tables: Any, concept: str) -> float:
     from open_spiel.python.algorithms import jpsro
     from scipy.optimize import linprog
 
-    rows = getattr(jpsro, f"_{concept}_constraints")(tables, [0.0, 0.0], remove_null=True)[0]
+    rows = (jpsro._ace_constraints if concept == "ce" else jpsro._cce_constraints)(
+        tables, [0.0, 0.0], remove_null=True
+    )[0]
     total = np.ones((1, tables[0].size))
     return -linprog(-tables.sum(axis=0).ravel(), rows, np.zeros(rows.shape[0]), total, [1]).fun
 
@@ -72,7 +74,7 @@ def _solving() -> None:
         ours = partial(lrl.solve, lrl.normal_form_game(tables), concept=concept)
         peer = partial(_whole_program, tables, concept)
         assert abs(ours().welfare - peer()) < 1e-5
-        job = f"{actions} x {actions}{', nearly zero-sum' * bool(rivalry)}: the best {concept.upper()}"
+        job = f"{actions} x {actions}{', rivals' * bool(rivalry)}: the best {concept.upper()}"
         here, there = best_of(1, ours), best_of(1, peer)
         report(job, f"{duration(here)}; the whole program {duration(there)}", there / here, 3)
 

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from lrl_agents._support.arrays import Ints
 from lrl_agents.cli.output import counted, formatted, print_table, say
 from lrl_agents.measures.correlated.device import CorrelationDevice
 
-_MOST_ROWS = 40
+_MOST_ROWS, _LEAST_SHOWN = 40, 1e-6
 
 
 def _advice(row: dict[str, Any]) -> str:
-    pairs = [pair for pair in zip(row["actions"], row["probabilities"], strict=True) if pair[1]]
+    least = _LEAST_SHOWN * max(row["probabilities"])
+    pairs = [(a, p) for a, p in zip(row["actions"], row["probabilities"], strict=True) if p > least]
     return pairs[0][0] if len(pairs) == 1 else "  ".join(f"{a}: {p:.3g}" for a, p in pairs)
 
 
-def _lines(device: CorrelationDevice) -> Iterator[list[Any]]:
-    """The likeliest parts come first."""
-    for part in np.argsort(-device.weights, kind="stable").tolist():
+def _lines(device: CorrelationDevice, parts: Ints) -> Iterator[list[Any]]:
+    for part in parts.tolist():
         head, rows = [part, device.weights[part]], device.rows(part)
         if device.game.is_normal_form:
             advice = {row["player"]: _advice(row) for row in rows}
@@ -37,11 +38,14 @@ def print_device(device: CorrelationDevice, concept: str, everything: bool) -> N
     say(f"The device draws one of {counted(len(device), 'part')}, and advises from it.")
     say()
     columns = game.player_names if game.is_normal_form else ("Player", "Infoset", "Advice")
-    lines = _lines(device)
+    parts = np.argsort(-device.weights, kind="stable")
+    if not everything:
+        parts = parts[device.weights[parts] > _LEAST_SHOWN * device.weights.max()]
+    lines = _lines(device, parts)
     shown = islice(lines, None if everything else _MOST_ROWS)
     print_table(["Part", "Probability", *columns], shown, most=None)
-    if next(lines, None):
-        say("... and more; --all prints them.")
+    if next(lines, None) or len(parts) < len(device):
+        say("... and more, which are no likelier; --all prints them.")
 
 
 def device_as_json(device: CorrelationDevice, concept: str) -> dict[str, Any]:

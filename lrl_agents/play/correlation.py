@@ -1,18 +1,22 @@
 """A run's correlation device, from its trackers or from its save."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from lrl_agents._support.state import Arrays, part_of, under
-from lrl_agents.errors import InputError, flag, unknown_name
+from lrl_agents.errors import InputError, cause_of, flag, unknown_name
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.measures.correlated.device import CorrelationDevice
+from lrl_agents.measures.correlated.folding import NEGLIGIBLE
 from lrl_agents.measures.correlated.kept_play import KeptPlay
 from lrl_agents.measures.correlated.rows import payoff_scales, rows_of
 from lrl_agents.play.archive import Archive
 from lrl_agents.play.engine import Engine
+
+logger = logging.getLogger(__name__)
 
 _JOINT = "joint_distribution"
 TRACKED_FOR = {"cce": _JOINT, "efcce": "efcce_gap", "efce": "efce_gap", "ce": "swap_regret"}
@@ -25,8 +29,11 @@ def _arrays(engine: Engine, kept: KeptPlay, power: int) -> Arrays:
     for prefix, (mixture, is_exact) in zip(
         ("", "cce."), kept.mixtures(power).values(), strict=False
     ):
-        arrays[f"{prefix}weights"], arrays[f"{prefix}exact"] = mixture.weights, np.array(is_exact)
-        arrays[f"{prefix}profiles"] = mixture.rows.take(engine.game.declared_order, axis=1)
+        order = np.argsort(-mixture.weights, kind="stable")
+        order = order[mixture.weights[order] > NEGLIGIBLE * mixture.weights.sum()]
+        arrays[f"{prefix}weights"] = mixture.weights[order]
+        arrays[f"{prefix}profiles"] = mixture.rows[np.ix_(order, engine.game.declared_order)]
+        arrays[f"{prefix}exact"] = np.array(is_exact)
     return arrays
 
 
@@ -35,12 +42,17 @@ def devices_to_record(engine: Engine) -> Arrays:
     arrays: Arrays = {}
     if engine.kept_play:
         for power in sorted({engine.result(f"{each}_gap_power") for each in TRACKED_FOR} - {None}):
-            arrays |= under(f"device.{power}", _arrays(engine, engine.kept_play, power))
+            try:
+                arrays |= under(f"device.{power}", _arrays(engine, engine.kept_play, power))
+            except Exception as error:  # A game that has failed must not cost the rest of the save.
+                logger.warning("The correlation device is not in this save: %s", cause_of(error))
     return arrays
 
 
 def _from_table(game: FiniteGame, source: Engine | Archive, power: int) -> CorrelationDevice:
     table, shown = source.result(_JOINT), source.result("ce_gap_power")
+    if table is None:
+        raise InputError("The game failed when this run was saved. Advance it to get its device.")
     if power != (source.result("cce_gap_power") if shown is None else shown):
         sums = source.state.on_demand() if isinstance(source, Engine) else source.saved.checkpoint
         if (name := f"{_JOINT}.{'late_' * (power > 0)}total") not in sums:

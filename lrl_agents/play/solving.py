@@ -264,7 +264,13 @@ def _solve_nash(
     out: PathLike | None,
     overwrite: bool,
 ) -> Solution:
-    require_constant_sum(compiled := load_game(game, threads=threads))
+    compiled = load_game(game, threads=threads)
+    try:
+        require_constant_sum(compiled)
+    except InputError as error:
+        if isinstance(compiled, FiniteGame):
+            error.add_note("For a correlated equilibrium, pass concept='cce' or 'ce' (--concept).")
+        raise
     compiled = finite(compiled, "solve")
     threads = checked_threads(threads)
     if (target := None if until is None else _target(compiled, until)) is not None:

@@ -1,10 +1,13 @@
 import copy
 import json
 import pickle
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyspiel
 import pytest
+from scipy.sparse.linalg import LinearOperator
 
 import lrl_agents as lrl
 from lrl_agents.measures.correlated import device as device_module
@@ -84,6 +87,7 @@ def with_offsets():
     [
         "leduc_poker",
         "kuhn(ranks=40)",
+        str(next(Path(__file__).parents[1].glob("gambit/games/**/smuggler.efg"))),
         "kuhn(players=3)",
         "random_polymatrix(players=30)",
         "random_normal_form(players=3,actions=4)",
@@ -215,6 +219,25 @@ def test_a_round_that_fails_is_not_in_it(short_windows):
     with pytest.raises(RuntimeError) as failure:
         lrl.train(SHERIFF, Failing, 100, track=JOINT)
     assert_stands_for(failure.value.run.correlation_device(), failure.value.run)
+
+
+def test_a_game_that_fails_costs_only_the_device_until_the_run_goes_on(tmp_path):
+    matrix, broken = np.random.default_rng(0).normal(size=(1093, 1093)), []
+
+    def product(matrix, vector):
+        assert not broken
+        return matrix @ vector
+
+    operator = LinearOperator(matrix.shape, partial(product, matrix), partial(product, matrix.T))
+    game = lrl.sequence_form_game(lrl.load_game("leduc_poker").treeplexes, operator)
+    run = lrl.train(game, "cfr", 5, track=JOINT, out=tmp_path).advance(5)
+    broken.append(True)
+    run.save(tmp_path)
+    broken.clear()
+    loaded = lrl.load_run(tmp_path, game)
+    with pytest.raises(lrl.InputError, match="game failed"):
+        loaded.correlation_device()
+    assert_stands_for(loaded.advance(1).correlation_device(), loaded)
 
 
 def test_a_table_from_version_0_1_gives_a_device(request):

@@ -13,7 +13,7 @@ from lrl_agents.measures.correlated.splitting import split
 LEAST_ROOM = 32
 _BYTES_OF_MIXTURE = 250e6
 _FEW_SUMS = 128  # Up to here it is cheap to keep to profiles that were played.
-_NEGLIGIBLE = 1e-17
+NEGLIGIBLE = 1e-17
 
 
 class Stretches(NamedTuple):
@@ -49,7 +49,7 @@ class Folding:
     def merged(self, mixtures: Sequence[Mixture]) -> Mixture:
         if len(mixtures) == 1:
             return mixtures[0]
-        least = _NEGLIGIBLE * sum(each.weights.sum() for each in mixtures)
+        least = NEGLIGIBLE * sum(each.weights.sum() for each in mixtures)
         whole = Mixture.of_all(counted := [each.above(least) for each in mixtures])
         # What has too many dimensions alone has no fewer in company.
         if not self._may_split and any(each.size > MOST_SUMS + 1 for each in counted):

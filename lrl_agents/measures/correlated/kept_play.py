@@ -19,7 +19,7 @@ from lrl_agents.measures.correlated.folding import LEAST_ROOM, Folding, Stretche
 from lrl_agents.measures.correlated.rows import Mixture, bind_row, row_size
 
 _WINDOWS = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000)  # So most runs end on an empty buffer.
-_BYTES_OF_BUFFER = 40e6
+_BYTES_OF_BUFFER = 48e6
 
 
 class KeptPlay:

@@ -19,8 +19,7 @@ from lrl_agents._support.arrays import Floats, Ints
 _ACCEPTED, _SOLVER_TOLERANCE, _GOOD = 1e-9, 1e-10, 1e-12
 _LARGEST = 1e12
 _LEAST_NEW = 50
-_PATIENCE = {True: 3.0, False: math.inf}
-"""By `coarse`. Only then are the rows so dense that it pays to drop idle ones."""
+_PATIENCE = 3
 _FIRST_PRICE, _PRICE_FACTOR, _MOST_STALLS = 1e5, 30.0, 8
 
 
@@ -45,22 +44,27 @@ class _Unit:
 class _Part:
     """The rows, or the columns, that the solver is given.
 
-    One that has long been idle leaves. Each time it returns it may stay twice as long, so the
-    search ends.
+    A coarse program is dense, so one that has long been idle leaves. Each time it returns it may
+    stay twice as long, so the search ends. A sparse program that needs a third of them takes all.
     """
 
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, total: int, coarse: bool) -> None:
+        self._total, self._coarse = total, coarse
         self.members, self._idle = np.zeros((2, 0), np.int64)
         self._stays: Counter[int] = Counter()
 
     def renew(self, busy: NDArray[np.bool_], candidates: Ints, least: int) -> bool:
         """Take in the first `candidates`. Returns whether any was new."""
         new = candidates[~np.isin(candidates, self.members)][: least + busy.sum()]
+        if not self._coarse:
+            if new.size and 3 * len(self.members) > self._total:
+                new = np.setdiff1d(np.arange(self._total), self.members)
+            self.members = np.append(self.members, new)
+            return bool(new.size)
         self._stays.update(new.tolist())
         idle = np.where(busy, 0, self._idle + 1)
         returns = [self._stays[each] - 1 for each in self.members.tolist()]
-        stay = idle < self._patience * np.exp2(returns)
+        stay = idle < _PATIENCE * np.exp2(returns)
         self.members = np.append(self.members[stay], new)
         self._idle = np.append(idle[stay], np.zeros_like(new))
         return bool(new.size)
@@ -73,7 +77,7 @@ class _Incentives:
         self._shape = math.prod(shape[:player]), shape[player], math.prod(shape[player + 1 :])
         self._table = table.reshape(self._shape).swapaxes(0, 1).reshape(shape[player], -1)
         self._coarse, self.unit = coarse, _Unit(table)
-        self._rows = _Part(_PATIENCE[coarse])
+        self._rows = _Part(shape[player] ** (1 if coarse else 2), coarse)
 
     def _located(self, columns: Ints) -> tuple[Ints, Ints, Floats]:
         """Each column's signal, the others' plans, and the payoff."""
@@ -144,7 +148,7 @@ def best_distribution(
     from scipy import sparse
 
     players = [_Incentives(table, shape, i, coarse) for i, table in enumerate(tables)]
-    part, unit = _Part(_PATIENCE[coarse]), _Unit(objective)
+    part, unit = _Part(len(objective), coarse), _Unit(objective)
     part.renew(np.zeros(0, bool), _least(-objective, _LEAST_NEW), _LEAST_NEW)
     price, stalls = _FIRST_PRICE, 0
     while stalls < _MOST_STALLS:

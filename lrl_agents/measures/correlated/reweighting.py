@@ -16,7 +16,7 @@ from lrl_agents.measures.correlated.rows import Mixture, payoff_scales, row_size
 from lrl_agents.sets.triggers import triggers_of
 
 MOST_SUMS = 512
-_LANES = 32
+_LANES = 16
 # As shares of each sum's size: what counts as no dimension, and what a result may be off by.
 _FLAT, _TOLERANCE = 1e-13, 1e-11
 
@@ -65,8 +65,8 @@ class _Pass(NamedTuple):
 def _add_up(terms: Terms, job: _Pass) -> None:
     count, size, shares, rows, sums, columns, factors, tile, means, points = job
     for first in range(0, count, _LANES):
-        for lane in range(min(_LANES, count - first)):
-            for s in range(size):
+        for s in range(size):
+            for lane in range(min(_LANES, count - first)):
                 tile[s * _LANES + lane] = rows[(first + lane) * size + s]
         column = 0
         for i in range(sums):

@@ -1,6 +1,7 @@
 """A profile with all that follows from it, as one row of numbers; and mixtures of such rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,8 @@ def row_size(game: Game) -> int:
 def parts_of(game: Game, rows: Floats) -> Parts:
     """Views of one row, or of many."""
     size = int(game.offsets[-1])
-    return Parts(*np.split(rows, [size, 2 * size, 2 * size + game.num_players], axis=-1))
+    ends = 0, size, 2 * size, 2 * size + game.num_players, None
+    return Parts(*(rows[..., start:stop] for start, stop in pairwise(ends)))
 
 
 class Mixture(NamedTuple):

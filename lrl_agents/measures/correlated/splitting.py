@@ -14,7 +14,7 @@ from lrl_agents.games.finite import FiniteGame
 from lrl_agents.measures.correlated.rows import Mixture, RowMaker, parts_of, payoff_scales
 from lrl_agents.sets.treeplex import Treeplex
 
-_MOST_TRIES, _TRIES_FROM_ONE_START = 12, 4
+_MOST_TRIES, _TRIES_FROM_ONE_START = 6, 3
 _TOLERANCE = 1e-14
 
 
