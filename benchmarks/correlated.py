@@ -14,6 +14,8 @@ _RUNS = (
     ("leduc_poker", "lrl-oftrl", 100_000),
     ("leduc_poker", "cfr+", 100_000),
     ("sheriff", "lrl-oftrl", 10_000),
+    ("sheriff", "cfr+", 10_000),
+    ("leduc(players=3)", "lrl-oftrl", 4_000),
     ("leduc_poker", "trigger-oftrl", 10_000),
 )
 

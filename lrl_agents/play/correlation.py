@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from lrl_agents._support.arrays import Floats
 from lrl_agents._support.state import Arrays, part_of, under
 from lrl_agents.errors import InputError, cause_of, flag, unknown_name
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.measures.correlated.device import CorrelationDevice
+from lrl_agents.measures.correlated.fitting import fitted
 from lrl_agents.measures.correlated.folding import NEGLIGIBLE
 from lrl_agents.measures.correlated.kept_play import KeptPlay
 from lrl_agents.measures.correlated.rows import payoff_scales, rows_of
@@ -24,16 +26,22 @@ _AGREEMENT = 1e-9
 
 
 def _arrays(engine: Engine, kept: KeptPlay, power: int) -> Arrays:
-    """The device that keeps every gap; and under `cce.`, if that is not exact, one for that gap."""
+    """The device that keeps every gap; and under `cce.`, if that is not exact, one for that gap.
+
+    One that is not exact comes with the `payoffs` that it should have.
+    """
     arrays: Arrays = {}
-    for prefix, (mixture, is_exact) in zip(
-        ("", "cce."), kept.mixtures(power).values(), strict=False
-    ):
+    for concept, (mixture, is_exact) in kept.mixtures(power).items():
+        prefix = "cce." if arrays else ""
+        if not is_exact:
+            gains, payoffs = engine.result("gains_and_payoffs")[power]
+            arrays[f"{prefix}payoffs"] = payoffs
+            if concept == "cce":
+                mixture = fitted(finite(engine.game, "A device"), mixture, gains, payoffs)
         order = np.argsort(-mixture.weights, kind="stable")
         order = order[mixture.weights[order] > NEGLIGIBLE * mixture.weights.sum()]
         arrays[f"{prefix}weights"] = mixture.weights[order]
         arrays[f"{prefix}profiles"] = mixture.rows[np.ix_(order, engine.game.declared_order)]
-        arrays[f"{prefix}exact"] = np.array(is_exact)
     return arrays
 
 
@@ -61,14 +69,18 @@ def _from_table(game: FiniteGame, source: Engine | Archive, power: int) -> Corre
     return CorrelationDevice.of_table(game, table)
 
 
-def _require_agreement(device: CorrelationDevice, concept: str, reported: float) -> None:
+def _require_agreement(
+    device: CorrelationDevice, concept: str, reported: float, payoffs: Floats
+) -> None:
     game, gap = device.game, getattr(device, f"{concept}_gap")
-    scale = payoff_scales(game, next(rows_of(game, [device.weights @ device.profiles]))).max()
-    if abs(gap - reported) > _AGREEMENT * scale:
+    scales = payoff_scales(game, next(rows_of(game, [device.weights @ device.profiles])))
+    misses = np.abs(device.values - payoffs)
+    is_off = (misses > _AGREEMENT * (scales + np.abs(payoffs))).any()
+    if is_off or abs(gap - reported) > _AGREEMENT * scales.max():
         raise InputError(
             f"This run's play was too varied to keep exactly in bounded memory. What was kept has "
-            f"the {concept}_gap {gap:.6g}, where the run has {reported:.6g}. Pass "
-            "approximate=True (--approximate) to take it."
+            f"the {concept}_gap {gap:.6g}, where the run has {reported:.6g}, and its payoffs are "
+            f"off by {misses.max():.1g}. Pass approximate=True (--approximate) to take it."
         )
 
 
@@ -102,6 +114,6 @@ def device_of(source: Engine | Archive, concept: str, approximate: bool) -> Corr
     arrays = part_of(arrays, concept) or arrays
     profiles = arrays["profiles"].take(np.argsort(game.declared_order), axis=1)
     device = CorrelationDevice(game, arrays["weights"], profiles)
-    if not (flag("approximate", approximate) or arrays["exact"]):
-        _require_agreement(device, concept, source.result(f"{concept}_gap"))
+    if not flag("approximate", approximate) and "payoffs" in arrays:
+        _require_agreement(device, concept, source.result(f"{concept}_gap"), arrays["payoffs"])
     return device

@@ -126,10 +126,18 @@ class Standing:
         return self.rounds > 0 and not self._sums.alternate
 
     @cached_property
+    def _mean_regrets(self) -> dict[int, Floats]:
+        return self._sums.ledger.mean_regrets(self._meter, self.regret)
+
+    @property
+    def gains_and_payoffs(self) -> dict[int, tuple[Floats, Floats | None]]:
+        """Under the joint play, by the power of its weights."""
+        ledger = self._sums.ledger
+        return {power: (x, ledger.mean_payoff(power)) for power, x in self._mean_regrets.items()}
+
+    @cached_property
     def _cce(self) -> _Gap:
-        if not self._has_joint_play:
-            return _Gap()
-        return _smallest_gap(self._sums.ledger.mean_regrets(self._meter, self.regret))
+        return _smallest_gap(self._mean_regrets) if self._has_joint_play else _Gap()
 
     @cached_property
     def _ce(self) -> _Gap:

@@ -143,18 +143,15 @@ def test_what_is_kept_does_not_grow_with_the_rounds(game, most):
     assert len(device) <= most
 
 
-def test_play_that_does_not_fit_is_refused_unless_an_approximation_is_wanted(
-    monkeypatch, short_windows, tmp_path
-):
+@pytest.mark.parametrize("agent", ["lrl-oftrl", "cfr+", "omwu"])
+def test_play_that_does_not_fit_still_gives_the_runs_gap_and_payoffs(agent, monkeypatch, tmp_path):
+    monkeypatch.setattr(kept_play, "_WINDOWS", (50,))
     monkeypatch.setattr(folding, "_BYTES_OF_MIXTURE", 0)
-    monkeypatch.setattr(folding, "LEAST_ROOM", 10)
-    lrl.train("kuhn_poker(players=3)", "cfr+", 200, track=JOINT, out=tmp_path)
-    run = lrl.load_run(tmp_path)
-    with pytest.raises(lrl.InputError, match="too varied"):
-        run.correlation_device()
-    device = run.correlation_device(approximate=True)
-    assert len(device) <= 30
-    assert 1e-8 < abs(device.cce_gap - run.cce_gap) < 0.05
+    monkeypatch.setattr(folding, "LEAST_ROOM", 100)
+    run = lrl.train("leduc(players=3,ranks=2)", agent, 300, track=JOINT, out=tmp_path)
+    assert not run.state.snapshot()[f"joint_distribution.kept.cce.{run.cce_gap_power}.exact"]
+    assert_stands_for(device := lrl.load_run(tmp_path).correlation_device(), run)
+    assert len(device) <= 100
 
 
 def test_random_combinations_are_never_trusted_unchecked(monkeypatch):
@@ -181,6 +178,8 @@ def test_the_coarse_device_stays_exact_when_a_finer_one_does_not_fit(
         assert_stands_for(each.correlation_device(), each)
         with pytest.raises(lrl.InputError, match="too varied"):
             each.correlation_device("efce")
+        missed = each.correlation_device("efce", approximate=True).efce_gap - each.efce_gap
+        assert 1e-9 < abs(missed) < 0.05
 
 
 def test_trigger_oftrl_gives_the_equilibrium_that_it_learned(short_windows):

@@ -17,7 +17,7 @@ NEGLIGIBLE = 1e-17
 
 
 class Stretches(NamedTuple):
-    """The play under one weighting. Each mixture has under half the rows of the one before."""
+    """The play under one weighting, oldest first."""
 
     mixtures: tuple[Mixture, ...] = ()
     is_exact: bool = True
@@ -30,6 +30,8 @@ class Folding:
         self._game, self._concept = game, concept
         self._may_split = game.num_players == 2 and concept == "cce"
         self._room = max(LEAST_ROOM, int(_BYTES_OF_MIXTURE / (8 * row_size(game))))
+        # Fewer do for cce_gap, since what that misses is made up at the end.
+        self._columns = min(self._room // 2, _FEW_SUMS if concept == "cce" else MOST_SUMS)
 
     @cached_property
     def _terms(self) -> reweighting.Terms:
@@ -42,7 +44,7 @@ class Folding:
     def _fewer(self, mixture: Mixture) -> Mixture | None:
         if self._may_split and row_size(self._game) > 2 * _FEW_SUMS:
             fewer = split(self._game, self._row_of, mixture)
-            if fewer and fewer.size <= mixture.size:
+            if fewer and fewer.size < mixture.size:
                 return fewer
         return reweighting.reweighted(self._game, self._terms, mixture)
 
@@ -61,10 +63,13 @@ class Folding:
         stack = [Mixture(fade * weights, rows) for weights, rows in before.mixtures]
         is_exact = before.is_exact
         if new.size:
-            stack.append(self._fewer(new) or Mixture(new.weights, new.rows.copy()))
-        while len(stack) > 1 and stack[-2].size <= 2 * stack[-1].size:
-            stack[-2:] = [self.merged(stack[-2:])]
-            if stack[-1].size > self._room:
-                most, is_exact = min(MOST_SUMS, self._room // 2), False
-                stack[-1] = reweighting.approximated(self._game, self._terms, stack[-1], most)
+            fewer = self._fewer(new) if is_exact else None
+            stack.append(fewer or Mixture(new.weights, new.rows.copy()))
+            while fewer and len(stack) > 1 and stack[-2].size <= 2 * stack[-1].size:
+                stack[-2:] = [self.merged(stack[-2:])]
+        if sum(each.size for each in stack) > self._room:
+            stack = [self.merged(stack) if is_exact else Mixture.of_all(stack)]
+            if stack[0].size > self._room // 2:
+                stack = [reweighting.approximated(self._game, self._terms, stack[0], self._columns)]
+                is_exact = False
         return Stretches(tuple(stack), is_exact)

@@ -130,7 +130,7 @@ def _factors(game: FiniteGame, terms: Terms, mixture: Mixture) -> Floats:
 
 def _with_few_points(mixture: Mixture, points: Floats) -> Mixture:
     kept, shares = _few_points(points, mixture.weights / (mass := mixture.weights.sum()))
-    return Mixture(mass * shares, mixture.rows[kept])
+    return mixture if len(kept) == mixture.size else Mixture(mass * shares, mixture.rows[kept])
 
 
 def _fills_every_column(points: Floats, weights: Floats) -> bool:
@@ -141,12 +141,13 @@ def _fills_every_column(points: Floats, weights: Floats) -> bool:
 
 
 def reweighted(game: FiniteGame, terms: Terms, mixture: Mixture) -> Mixture | None:
-    """None if no `MOST_SUMS + 1` rows were found that have all the sums."""
+    """Fewer rows that have all the sums, and at most `MOST_SUMS + 1`; or None."""
     factors = _factors(game, terms, mixture)
     means, points = _measured(terms, factors, mixture, min(len(factors), MOST_SUMS))
     if min(mixture.size, len(means)) > MOST_SUMS and _fills_every_column(points, mixture.weights):
         return None
-    fewer = _with_few_points(mixture, points)
+    if (fewer := _with_few_points(mixture, points)) is mixture:
+        return None
     error = np.abs(_measured(terms, factors, fewer, 1)[0] - means).max()
     return fewer if error <= _TOLERANCE else None
 
