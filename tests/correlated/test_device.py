@@ -267,6 +267,23 @@ def test_sampled_actions_follow_the_joint_distribution():
     assert counts / 50_000 == pytest.approx(run.joint_distribution, abs=0.01)
 
 
+def test_a_device_is_made_from_openspiels_policies_and_checked():
+    device = lrl.train(SHERIFF, "cfr", 10, track=JOINT).correlation_device()
+    weights, policies = zip(*device.to_pyspiel(), strict=True)
+    again = lrl.CorrelationDevice.of_policies(SHERIFF, policies, weights)
+    assert (again.cce_gap, again.efce_gap) == pytest.approx((device.cce_gap, device.efce_gap))
+    profile = device.profiles[:1]
+    for weights, profiles in [
+        ([-1], profile),
+        ([1, 1], profile),
+        ([1], 2 * profile),
+        ([1], np.nan * profile),
+        ([1], profile[:, 1:]),
+    ]:
+        with pytest.raises(lrl.InputError):
+            lrl.CorrelationDevice(device.game, weights, profiles)
+
+
 def test_ce_gap_in_a_tree_is_openspiels():
     mixed = lrl.train(SHERIFF, "cfr", 8, track=JOINT).correlation_device()
     game, (first, second) = mixed.game, (list_plans(t).toarray() for t in mixed.game.treeplexes)

@@ -76,7 +76,7 @@ def _is_nash(game: FiniteGame) -> bool:
 def require_few_plans(game: FiniteGame, concept: str) -> None:
     digits = sum(tree.log_pure_strategies for tree in game.treeplexes) / math.log(10)
     if digits > math.log10(MOST_JOINT_PLANS[concept] + 0.5) and not _is_nash(game):
-        count = f"{round(10**digits):,}" if digits < 12 else f"about 10^{digits:,.0f}"
+        count = f"{round(10**digits):,}" if digits < 12 else f"about 10^{digits:.0f}"
         raise InputError(
             f"{game.name} has {count} joint plans, and the best {concept.upper()} can be found for "
             f"at most {MOST_JOINT_PLANS[concept]:,}. To get some equilibrium, train with "

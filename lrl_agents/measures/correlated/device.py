@@ -2,25 +2,27 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NoReturn, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from lrl_agents._support.arrays import Floats, Ints, frozen
+from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen
 from lrl_agents._support.files import PathLike, creating
 from lrl_agents.errors import InputError, whole_number
-from lrl_agents.games.finite import FiniteGame
-from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
+from lrl_agents.games.finite import FiniteGame, finite
+from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy, as_policy, behavior_of
 from lrl_agents.measures.correlated.mediator import Mediator
 from lrl_agents.measures.correlated.plans import actions_of, behavior_in, draw_plans, list_plans
 from lrl_agents.measures.correlated.rows import Parts, parts_of, row_size, rows_of
 from lrl_agents.measures.trigger_gaps import trigger_gap
 
 MOST_PLANS = 10**6
-_NUMBERS_AT_ONCE = 2**21
+_NUMBERS_AT_ONCE, _SLACK = 2**21, 1e-5
+Seed = int | np.random.Generator | None
 _MOST_NUMBERS_IF_PURE, _MOST_NUMBERS = 2**22, 2**28
 
 
@@ -28,11 +30,31 @@ class CorrelationDevice:
     """Draws part `k` with the probability `weights[k]`, and then for each player, independently,
     a plan from its strategy in `profiles[k]`. Each player is told only its own plan."""
 
-    def __init__(self, game: FiniteGame, weights: Floats, profiles: Floats) -> None:
-        self.game = game
-        self.weights = frozen(weights / weights.sum())
-        self.profiles = frozen(np.ascontiguousarray(profiles))
+    def __init__(self, game: FiniteGame, weights: ArrayLike, profiles: ArrayLike) -> None:
+        self.game, self.profiles = game, frozen(np.array(profiles, np.float64, order="C", ndmin=2))
         """For each part, all the players' strategies in sequence form, end to end."""
+        weights = finite_vector("The weights", weights, len(self.profiles))
+        if (weights < 0).any() or not weights.any():
+            raise InputError("A device's weights cannot be negative or all zero.")
+        self.weights = frozen(weights / weights.sum())
+        if self.profiles.shape[1:] != (game.offsets[-1],):
+            raise InputError(f"A profile of {game.name} has {game.offsets[-1]:,} entries.")
+        for player, own in enumerate(self._by_player(self.profiles)):
+            excess = game.treeplexes[player].constraints() @ own.T
+            excess[0] -= 1
+            if not (own.min() >= -_SLACK and np.abs(excess).max() <= _SLACK):
+                raise InputError(f"Not every profile holds a strategy for player {player}.")
+
+    @classmethod
+    def of_policies(
+        cls, game: GameLike, policies: Sequence[Any], weights: ArrayLike | None = None
+    ) -> "CorrelationDevice":
+        """Draws one of these OpenSpiel policies for all the players; by default, uniformly."""
+        compiled = finite(load_game(game), "A correlation device")
+        if not policies:
+            raise InputError("A device needs at least one policy.")
+        profiles = [as_policy(compiled, each).profile for each in policies]
+        return cls(compiled, np.ones(len(profiles)) if weights is None else weights, profiles)
 
     @classmethod
     def of_table(cls, game: FiniteGame, table: Floats) -> "CorrelationDevice":
@@ -64,7 +86,7 @@ class CorrelationDevice:
         return len(self.weights)
 
     def __repr__(self) -> str:
-        return f"<CorrelationDevice for {self.game.name}, of {len(self):,} parts>"
+        return f"<{len(self):,}-part CorrelationDevice for {self.game.name}>"
 
     def _by_player(self, profiles: Floats) -> list[Floats]:
         return np.split(profiles, self.game.offsets[1:-1], axis=-1)
@@ -134,9 +156,10 @@ class CorrelationDevice:
     def policy(self, part: int) -> TreeplexPolicy:
         return self._policy_of(self.profiles[whole_number("part", part, 0, len(self) - 1)])
 
-    def _draw(self, count: int, seed: int | None) -> Iterator[list[NDArray[np.bool_]]]:
+    def _draw(self, count: int, seed: Seed) -> Iterator[list[NDArray[np.bool_]]]:
         """Each player's plans, a few draws at a time."""
-        rng = np.random.default_rng(None if seed is None else whole_number("seed", seed))
+        is_number = not isinstance(seed, np.random.Generator | None)
+        rng = np.random.default_rng(whole_number("seed", seed) if is_number else seed)
         parts = rng.choice(len(self), whole_number("count", count), p=self.weights)
         for some in np.array_split(
             parts, len(parts) * self.profiles[0].size // _NUMBERS_AT_ONCE + 1
@@ -145,18 +168,18 @@ class CorrelationDevice:
             yield [draw_plans(tree, own, rng) for tree, own in pairs]
 
     @overload
-    def sample(self, count: None = None, *, seed: int | None = None) -> TreeplexPolicy: ...
+    def sample(self, count: None = None, *, seed: Seed = None) -> TreeplexPolicy: ...
 
     @overload
-    def sample(self, count: int, *, seed: int | None = None) -> list[TreeplexPolicy]: ...
+    def sample(self, count: int, *, seed: Seed = None) -> list[TreeplexPolicy]: ...
 
-    def sample(self, count: int | None = None, *, seed: int | None = None) -> Any:
+    def sample(self, count: int | None = None, *, seed: Seed = None) -> Any:
         """One draw, or a list of `count`: a deterministic policy with every player's plan."""
         drawn = self._draw(1 if count is None else count, seed)
         policies = [self._policy_of(row) for some in drawn for row in np.hstack(some, dtype=float)]
         return policies[0] if count is None else policies
 
-    def sample_actions(self, count: int, *, seed: int | None = None) -> list[Ints]:
+    def sample_actions(self, count: int, *, seed: Seed = None) -> list[Ints]:
         """The draws of `sample`, as an array for each player, by draw and infoset.
 
         An entry is the action's place among the legal ones, or -1 where the plan never gets to.

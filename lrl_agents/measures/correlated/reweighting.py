@@ -47,7 +47,7 @@ def terms_for(game: FiniteGame, concept: str) -> Terms:
 
 
 class _Pass(NamedTuple):
-    count: int
+    height: int
     size: int
     shares: Floats
     rows: Floats
@@ -136,7 +136,7 @@ def _with_few_points(mixture: Mixture, points: Floats) -> Mixture:
 def _fills_every_column(points: Floats, weights: Floats) -> bool:
     """A quick sign that the sums have more dimensions than their combinations show."""
     heavy = np.argpartition(weights, -MOST_SUMS)[-MOST_SUMS:]
-    sizes = np.abs(np.linalg.qr(points[heavy], mode="r").diagonal())
+    sizes = np.abs(np.diagonal(np.linalg.qr(points[heavy], mode="r")))
     return bool(sizes.min() * weights[heavy].min() > _TOLERANCE * weights.max())
 
 
