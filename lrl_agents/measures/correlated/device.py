@@ -14,7 +14,7 @@ from lrl_agents._support.files import PathLike, creating
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.interop.loading import GameLike, load_game
-from lrl_agents.interop.openspiel.policy import TreeplexPolicy, as_policy, behavior_of
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.measures.correlated.mediator import Mediator
 from lrl_agents.measures.correlated.plans import actions_of, behavior_in, draw_plans, list_plans
 from lrl_agents.measures.correlated.rows import Parts, parts_of, row_size, rows_of
@@ -53,7 +53,8 @@ class CorrelationDevice:
         compiled = finite(load_game(game), "A correlation device")
         if not policies:
             raise InputError("A device needs at least one policy.")
-        profiles = [as_policy(compiled, each).profile for each in policies]
+        behaviors = ([behavior_of(compiled, x, i) for i in compiled.players] for x in policies)
+        profiles = [TreeplexPolicy(compiled, each).profile for each in behaviors]
         return cls(compiled, np.ones(len(profiles)) if weights is None else weights, profiles)
 
     @classmethod
