@@ -117,7 +117,7 @@ class Comparison:
                     ("alt" if entry.alternate else "sim") * (has_both and alternate is None),
                     "" if power is None else _weights(power),
                     best.tuned.replace(",", ", "),
-                    "failed" * (best.error is not None),
+                    "" if best.is_finished else "failed" if best.error else "unfinished",
                 ]
                 note = ", ".join(filter(None, notes))
                 curves.append(Curve(self._legend(entry), style, best.histories, note))

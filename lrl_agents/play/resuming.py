@@ -1,5 +1,6 @@
 """Builds a saved run's learners again, so that it can go on."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from lrl_agents.learners.registry import LEARNERS, make_learner, parameters, reg
 from lrl_agents.measures.history import Schedule
 from lrl_agents.play.archive import Archive, stored_profile
 from lrl_agents.play.engine import Engine, just_these_trackers
+from lrl_agents.play.own_measures import CPU_SECONDS
 from lrl_agents.play.seat_facts import keep_averaging, settings_of
 from lrl_agents.play.seats import Seat
 from lrl_agents.storage.saved_run import SavedRun
@@ -141,6 +143,8 @@ def resumed_engine(archive: Archive, threads: int | None, device: str) -> Engine
         name: partial(checkpoint.__getitem__, name) for name in checkpoint if name != "strategies"
     }
     engine.go_on_from(OnDemand(sums))
+    unknown = math.nan if archive.rounds else 0.0
+    engine.cpu_seconds = (archive.result("measures") or {}).get(CPU_SECONDS) or unknown
     engine.marks.follow(Schedule.of(archive.result("record_every")))
     engine.marks.start_with(archive.history_rows())
     engine.seconds, engine.changes = archive.seconds, archive.changes + _changes(archive, seats)

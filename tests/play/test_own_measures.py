@@ -103,6 +103,13 @@ def test_processor_time_leaves_out_waiting_and_measuring():
     assert 0 < run.measures["cpu_seconds"] < min(run.seconds, time.process_time() - before) / 2
 
 
+@pytest.mark.parametrize("track", ["cpu_seconds", None])
+def test_processor_time_goes_on_after_a_save_or_is_unknown(track, tmp_path):
+    before = lrl.train(game(KUHN), "cfr", 50_000, track=track, out=tmp_path).measures
+    after = lrl.load_run(tmp_path, track="cpu_seconds").advance(1).measures["cpu_seconds"]
+    assert after > before["cpu_seconds"] if track else np.isnan(after)
+
+
 @pytest.mark.parametrize("agent", ["cfr", "pdcfr+", "omwu:eta=1"])
 def test_the_best_average_is_the_best_of_separate_runs(agent):
     best = lrl.train(game(KUHN), agent, 60, averaging="best").history

@@ -9,6 +9,7 @@ import numpy as np
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.experiments.measures import GAPS, Columns, column_of, quartiles, title_of
 from lrl_agents.experiments.plots.figures import (
+    MOST_STYLES,
     line_style,
     log_x_axis,
     log_y_axis,
@@ -146,10 +147,13 @@ def plot_panels(
     for axes in grid.flat[len(panels) :]:
         axes.remove()
     height = 0.15 + rows * (0.35 + (0.65 if rows < 5 else 0.5) * width) + 0.11 * sum(note_lines)
-    if names := [plot_text(label, 60) for _, label in sorted(lines)]:
+    named = sorted(lines)[:MOST_STYLES]
+    if len(named) < len(lines):
+        footnote += f" The legend names {len(named)} of the {len(lines):,} lines."
+    if names := [plot_text(label, 60) for _, label in named]:
         across = _columns_for(names, width * columns - 0.5, _POINTS * 1.4)
         figure.legend(
-            [lines[key] for key in sorted(lines)],
+            [lines[key] for key in named],
             names,
             title=plot_text(panels[0].game, int(width * columns * 11)) if one_game else None,
             loc="outside upper center",

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers tell apart. The dashes serve in greyscale.
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 _DASHES = ((), (4, 1.5), (1, 1), (6, 1.2, 1, 1.2), (2, 2), (9, 2), (3, 1, 1, 1, 1, 1), (1, 3))
+MOST_STYLES = len(_COLORS) * len(_DASHES)
 _ROUNDING = 1e-14  # So far below its largest value, a gap is rounding error.
 _MOST_TICKS = 5
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """The first 56 all differ."""
+    """The first `MOST_STYLES` all differ."""
     return {"color": _COLORS[index % len(_COLORS)], "dashes": _DASHES[index % len(_DASHES)]}
 
 

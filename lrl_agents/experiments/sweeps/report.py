@@ -134,7 +134,9 @@ def rows_of(cells: Sequence[Cell], results: Mapping[str, Result]) -> list[dict[s
     return rows
 
 
-def _curves(cells: Sequence[Cell], results: Mapping[str, Result], styles: list[Any]) -> list[Curve]:
+def _curves(
+    cells: Sequence[Cell], results: Mapping[str, Result], styles: Mapping[Any, int]
+) -> list[Curve]:
     """One game's finished cells, with the seeds of each agent together."""
     repeats = {row["cell"] for row in rows_of(cells, results) if "repeat_of" in row}
     kinds: dict[Any, dict[int | None, Cell]] = {}
@@ -149,7 +151,7 @@ def _curves(cells: Sequence[Cell], results: Mapping[str, Result], styles: list[A
         if lineup.is_named:
             label = ", ".join([lineup.label, *map("=".join, lineup.tuned.items())])
         histories = [history_in(result) for result in done]
-        curves.append(Curve(label + ALTERNATING * first.alternate, styles.index(kind), histories))
+        curves.append(Curve(label + ALTERNATING * first.alternate, styles[kind], histories))
     return curves
 
 
@@ -174,7 +176,8 @@ def drawings_of(cells: Sequence[Cell], results: Mapping[str, Result]) -> list[Dr
         games.setdefault(cell.game_number, []).append(cell)
     firsts = [own[0] for own in games.values()]
     titles = titles_of([x.game_title for x in firsts], [x.game_label for x in firsts])
-    styles, drawings = list(dict.fromkeys(map(_kind, cells))), []
+    styles = {kind: index for index, kind in enumerate(dict.fromkeys(map(_kind, cells)))}
+    drawings = []
     for (number, own), title in zip(games.items(), titles, strict=True):
         if done := [result for cell in own if _is_done(result := results[cell.key])]:
             bound = done[0]["results"]["regret_is_upper_bound"]
