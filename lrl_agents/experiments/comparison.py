@@ -14,6 +14,7 @@ from lrl_agents.experiments.measures import (
     column_of,
     last_power,
     quartiles,
+    title_of,
     without_rounding,
 )
 from lrl_agents.experiments.plots.curves import OVERVIEW, Curve, Panel, plot_panels
@@ -144,7 +145,9 @@ class Comparison:
         text = "Simultaneous updates." if True not in orders else "Alternating updates."
         if len(orders) > 1:
             text = "Each agent has the better of simultaneous (sim) and alternating (alt) updates."
-        return f"{text} {self.averaging_note}"
+        tuned_by = dict.fromkeys(title_of(x.measure, []) for x in self.entries if x.best.tuned)
+        tuning = f" Settings are tuned for each game by: {' or '.join(tuned_by)}." * bool(tuned_by)
+        return f"{text} {self.averaging_note}{tuning}"
 
     @property
     def averaging_note(self) -> str:
@@ -169,12 +172,7 @@ class Comparison:
         panels = [panel for panel, _ in self._panels(measure, alternate)]
         if self.single and measure is None:
             (game,) = self.games
-            own = [
-                name
-                for x in self.entries[:1]
-                for r in x.best.furthest[:1]
-                for name in own_measures_in(r)
-            ]
+            own = (name for x in self.entries[0].best.furthest for name in own_measures_in(x))
             names = dict.fromkeys([*OVERVIEW, *(panel.measure for panel in panels), *own])
             panels = [self._panel(game, name, alternate)[0] for name in names]
         footnote = self._method(alternate) + " Under a panel: what was chosen for the last point."
