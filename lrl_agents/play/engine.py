@@ -228,6 +228,8 @@ class Engine:
                 return done
             stop = min(target, marks.due, kept.due if kept else target)
             count, start = min(self._stretch, stop - done), time.perf_counter()
+            if self.compiled and not self._away:
+                self._back_up(done)
             cpu_start = cpu_time()
             try:
                 play(done, count)
@@ -239,13 +241,16 @@ class Engine:
             self._stretch = int(count * min(SECONDS_PER_STRETCH / elapsed, 8)) or 1
             done += count
 
-    def _play_compiled(self, done: int, count: int) -> None:
-        """No signal cuts machine code short. And it repeats itself, so an old backup will do."""
+    def _back_up(self, done: int) -> None:
+        """Machine code repeats itself, so an old backup will do."""
         if self._backup and self.seconds >= self._backup.seconds + self._seconds_per_backup:
             self._backup = None  # Two are never held at once.
-        backup = self._backup = self._backup or _Backup(
-            done, self.seconds, self._memory.set_aside()
-        )
+        self._backup = self._backup or _Backup(done, self.seconds, self._memory.set_aside())
+
+    def _play_compiled(self, done: int, count: int) -> None:
+        """No signal cuts machine code short."""
+        backup = self._backup
+        assert backup
         try:
             self._loop.play(count)
         except Exception:
