@@ -14,6 +14,7 @@ from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents._support.state import State
 from lrl_agents.errors import InputError, number_in
+from lrl_agents.learners.start import Start
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -52,7 +53,10 @@ class BoundLearner(ABC):
     """Goes up whenever a default step changes. A checkpoint resumes exactly only on its own."""
     learns = True
     start: Floats | None = None
+    start_behavior: Floats | None = None
     """What `start_at` was given."""
+    start_note: str | None = None
+    """What its report should say, if it may forget that."""
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
@@ -117,13 +121,13 @@ class BoundLearner(ABC):
         """Begin at `strategy`. On a treeplex, `behavior` also covers the infosets it avoids."""
         if self._update is not None:
             raise InputError("A learner takes a start only before its first round.")
-        start = self.strategy_set.checked("The start", strategy).copy()
-        self._start_at(start, behavior)
-        self.start = start
+        point = self.strategy_set.checked("The start", strategy).copy()
+        self._start_at(Start.at(self.strategy_set, point, behavior))
+        self.start, self.start_behavior = point, behavior
         if hasattr(self, "rebuild"):
-            self.rebuild = partial(_started, self.rebuild, start)
+            self.rebuild = partial(_started, self.rebuild, point, behavior)
 
-    def _start_at(self, strategy: Floats, behavior: Floats | None) -> None:
+    def _start_at(self, start: Start) -> None:
         raise InputError(f"{type(self).__name__} cannot take a start.")
 
     def restart_from(self, strategy: Floats) -> None:
@@ -136,7 +140,7 @@ class BoundLearner(ABC):
 
     def report(self) -> dict[str, Any]:
         """What a reader of the results should know about this learner. A `note` is printed."""
-        return {}
+        return {"note": self.start_note} if self.start_note else {}
 
     def average_with(self, power: object) -> None:
         if power == "auto":
@@ -148,9 +152,9 @@ class BoundLearner(ABC):
             self.second_average_power = None
 
 
-def _started(build: Callable[[], BoundLearner], start: Floats) -> BoundLearner:
+def _started(build: Callable[[], BoundLearner], *start: Any) -> BoundLearner:
     learner = build()
-    learner.start_at(start)
+    learner.start_at(*start)
     return learner
 
 

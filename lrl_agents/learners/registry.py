@@ -10,6 +10,7 @@ from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.errors import InputError
 from lrl_agents.learners.base import BoundLearner, Learner
 from lrl_agents.learners.blum_mansour import bm_mwu, bm_oftrl
+from lrl_agents.learners.centred import Centred
 from lrl_agents.learners.cfr import CFR, in_own_keys
 from lrl_agents.learners.cmwu import ClairvoyantMWU
 from lrl_agents.learners.dilated_ogda import DilatedOGDA
@@ -124,7 +125,11 @@ def _wants_equal_weights(learner: BoundLearner, spec: Spec | None) -> bool:
 
 
 def _built(
-    spec: Spec, strategy_set: StrategySet, constants: GameConstants | None, on_numpy: bool
+    spec: Spec,
+    strategy_set: StrategySet,
+    constants: GameConstants | None,
+    on_numpy: bool,
+    shown: Centred | None = None,
 ) -> BoundLearner:
     maker, given = LEARNERS[spec.name], spec.values()
     defaults = _defaults(maker)
@@ -133,8 +138,9 @@ def _built(
         if defaults[key] is inspect.Parameter.empty:
             raise InputError(f"{spec.name} needs a value for {key}, as in {spec.name}:{key}=1.")
     known = {"constants": constants} if constants else {}
-    made = maker(*[strategy_set] * (not makes_rules(maker)), **settings, **known)
-    learner = _seated(made, strategy_set, on_numpy, spec)
+    own = strategy_set if spec.name in BUILT_IN else shown or strategy_set
+    made = maker(*[own] * (not makes_rules(maker)), **settings, **known)
+    learner = _seated(made, strategy_set, on_numpy, shown, spec)
     if spec.name not in BUILT_IN:
         learner.settings = defaults | learner.settings | given
         if "average" in given:
@@ -145,14 +151,18 @@ def _built(
 
 
 def _seated(
-    made: Any, strategy_set: StrategySet, on_numpy: bool, spec: Spec | None = None
+    made: Any,
+    strategy_set: StrategySet,
+    on_numpy: bool,
+    shown: Centred | None,
+    spec: Spec | None = None,
 ) -> BoundLearner:
     """A rule or a two-call learner, ready for the loop."""
     if isinstance(made, Rule):
         learner: BoundLearner = RuleLearner(strategy_set, made, on_numpy)
         learner.name = registered_name(_full_name(type(made)))
     elif isinstance(made, Learner):
-        learner = as_bound(strategy_set, made)
+        learner = as_bound(strategy_set, made, shown)
     else:
         raise InputError(
             f"{type(made).__name__} is not a learner. A learner is an lrl.Rule, or needs "
@@ -172,14 +182,28 @@ def make_learner(
 ) -> BoundLearner:
     """The learner of a spec, a `Rule`, or a class or function that takes the strategy set.
 
-    Only `eta=theory` calls `constants`.
+    Only `eta=theory` calls `constants`. On a `Centred` set, the learner begins at its start.
     """
-    strategy_set = as_set(strategy_set)
+    if type(strategy_set) is not Centred:
+        return _made(agent, as_set(strategy_set), constants, on_numpy, None)
+    plain, start, strategy_set.was_asked = strategy_set.plain, strategy_set.start, True
+    learner = _made(agent, plain, constants, on_numpy, Centred(plain, start))
+    if learner.learns and learner.start is None:
+        learner.start_at(start.point_of(plain), start.behavior)
+    return learner
+
+
+def _made(
+    agent: Any,
+    strategy_set: StrategySet,
+    constants: Callable[[], GameConstants] | None,
+    on_numpy: bool,
+    shown: Centred | None,
+) -> BoundLearner:
     if not isinstance(agent, str | Spec):
-        made = (
-            agent if isinstance(agent, Rule) else agent(*[strategy_set] * (not makes_rules(agent)))
-        )
-        return _seated(made, strategy_set, on_numpy)
+        sets = [shown or strategy_set] * (not makes_rules(agent))
+        made = agent if isinstance(agent, Rule) else agent(*sets)
+        return _seated(made, strategy_set, on_numpy, shown)
     spec = parse_agent(agent) if isinstance(agent, str) else agent
     spec.check_name("agent", LEARNERS)
     spec.check_keys(parameters(spec.name))
@@ -187,7 +211,8 @@ def make_learner(
         spec = in_own_keys(spec, parameters(spec.name))
     in_theory = spec.name in BUILT_IN and spec.settings.get("eta") == "theory"
     needs_bounds = in_theory and "constants" in _defaults(LEARNERS[spec.name])
-    return _built(spec, strategy_set, constants() if constants and needs_bounds else None, on_numpy)
+    bounds = constants() if constants and needs_bounds else None
+    return _built(spec, strategy_set, bounds, on_numpy, shown)
 
 
 def on_numpy(agent: Any) -> Callable[[StrategySet], BoundLearner]:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from lrl_agents._runtime.rules.nested import map_leaves
-from lrl_agents._runtime.rules.vocabulary import NumPy, Value, running_on
+from lrl_agents._runtime.rules.vocabulary import Value
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.errors import InputError
-from lrl_agents.learners.start import Start, is_near
+from lrl_agents.learners.centred import Centred
+from lrl_agents.learners.start import Start
 
 
 @cache
@@ -58,15 +57,13 @@ class Rule(ABC):
     def start_at(self, tree: Any, start: Start) -> Any:
         """In place of `init`: a state that plays `start`, and learns on from there.
 
-        This default suits a rule that steps from what it played last. Any other is refused.
+        By default it is `init`'s, on a set whose middle is the start. See `centred`.
         """
-        if not _stays_when_idle(self, tree):
-            raise InputError(
-                f"{type(self).__name__} would forget a start after one round. Give it a method "
-                "start_at(self, tree, start) that returns a first state which remembers it. For "
-                "softmax scores, that is np.log(start.inside().behavior)."
-            )
-        state = self.restart(tree, start.strategy)
+        if type(self).restart is Rule.restart:
+            state = self.init(Centred(tree, start))
+        else:
+            state = self.restart(tree, start.strategy)
+        state = with_field(state, "strategy", start.strategy)
         return state if start.behavior is None else with_field(state, "behavior", start.behavior)
 
     def restart(self, tree: Any, strategy: Floats) -> Any:
@@ -108,14 +105,6 @@ class Wrapper(Rule):
 
     def declared_orders(self, tree: Any) -> list[Ints | None]:
         return self.inner.declared_orders(tree)
-
-
-def _stays_when_idle(rule: Rule, tree: Any) -> bool:
-    """Whether, restarted at some point and shown a utility of zero, it plays that point again."""
-    point = tree.random_point(np.random.default_rng(0))
-    state = map_leaves(lambda _, leaf: np.array(leaf, dtype=float)[()], rule.restart(tree, point))
-    with running_on(NumPy()), np.errstate(all="ignore"):
-        return is_near(tree, rule.strategy(tree, rule.update(tree, state, tree.zeros())), point)
 
 
 def field_of(state: Any, name: str) -> Any:

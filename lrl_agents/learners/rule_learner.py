@@ -1,5 +1,6 @@
 """Seats a `Rule`: holds its state in arrays, and runs its update compiled or on NumPy."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,11 +17,11 @@ from lrl_agents._support.state import State
 from lrl_agents.errors import InputError
 from lrl_agents.learners import rule_checks
 from lrl_agents.learners.base import BoundLearner
+from lrl_agents.learners.centred import Centred, Moved, forgetting, trial_start, way_to_stay
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.start import Start, require_played
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.embedded import EmbeddedSet
-from lrl_agents.sets.treeplex import Treeplex
 
 # No field of a state can have these names.
 _UTILITY, _PLAYED, _BEFORE = "the utility", "the strategy", "before "
@@ -78,20 +79,31 @@ class RuleLearner(BoundLearner):
             standard.checked(f"The first strategy of {type(rule).__name__}", first)
         return _Start(state, first, None if self._on_numpy else self._compile(state))
 
-    def _start_at(self, strategy: Floats, behavior: Floats | None) -> None:
-        rule, standard, program = self.rule, self._set, self._program
-        point = strategy if self._embedding is None else self._embedding.standardize(strategy)
-        if behavior is None and isinstance(standard, Treeplex):
-            behavior = standard.normalize(np.maximum(point, 0))
-        state = rule_checks.first_state(
-            rule, rule.start_at(standard, Start(standard, point, behavior))
-        )
-        first = rule_checks.played(rule, standard, state)
-        require_played(type(rule).__name__, standard, first, point)
-        if program and difference(leaves(self._form), leaves(state)):
+    def _start_at(self, start: Start) -> None:
+        rule, standard, program = self.rule, start.tree, self._program
+        is_default, moved = type(rule).start_at is Rule.start_at, None
+        if is_default:
+            moved = way_to_stay(standard, partial(self._drift, trial_start(standard)))
+            if moved is None:
+                self.start_note = forgetting(type(rule).__name__)
+            if not moved:  # It steps from the start, perhaps by way of its logarithm.
+                start = start.inside()
+        self._set = Centred(standard, start, moved) if moved else standard
+        state, first = rule_checks.first_state(rule, rule.start_at(standard, start)), start.strategy
+        if not is_default:
+            first = rule_checks.played(rule, standard, state)
+            require_played(type(rule).__name__, standard, first, start.strategy)
+        if program and (moved or difference(leaves(self._form), leaves(state))):
             program = self._compile(state)
         self._take(state, program)
         self.strategy[:] = self._embedded(first)
+
+    def _drift(self, start: Start, moved: Moved) -> Iterator[Floats]:
+        rule, tree = self.rule, Centred(start.tree, start, moved)
+        state = rule_checks.first_state(rule, rule.start_at(start.tree, start))
+        while True:
+            state = rule.update(tree, state, start.tree.zeros())
+            yield rule.strategy(tree, state) - start.strategy
 
     def step(self, state: Any, utility: Value, status: int = NOT_FINITE) -> tuple[Any, Value]:
         """For tracing: the next state and its strategy. A user's mistake stops with `status`."""
@@ -194,4 +206,4 @@ class RuleLearner(BoundLearner):
         return super().behavior()
 
     def report(self) -> dict[str, Any]:
-        return self.rule.report(self._set, self.rule_state)
+        return super().report() | self.rule.report(self._set, self.rule_state)

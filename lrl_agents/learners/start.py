@@ -9,6 +9,7 @@ from lrl_agents._runtime.rules.vocabulary import at_root
 from lrl_agents._support.arrays import Floats
 from lrl_agents.errors import InputError
 from lrl_agents.sets.base import StrategySet
+from lrl_agents.sets.embedded import EmbeddedSet
 from lrl_agents.sets.standard import StandardSet
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -24,6 +25,21 @@ class Start:
     strategy: Floats
     behavior: Any = None
     """On a treeplex, the action probabilities, also at infosets that `strategy` never reaches."""
+
+    @classmethod
+    def at(cls, strategy_set: StrategySet, point: Floats, behavior: Floats | None) -> "Start":
+        """From a point in the coordinates of `strategy_set`."""
+        tree = strategy_set.standard
+        if isinstance(strategy_set, EmbeddedSet):
+            point = strategy_set.standardize(point)
+        if behavior is None and isinstance(tree, Treeplex):
+            behavior = tree.normalize(np.maximum(point, 0))
+        return cls(tree, point, behavior)
+
+    def point_of(self, strategy_set: StrategySet) -> Floats:
+        if isinstance(strategy_set, EmbeddedSet):
+            return strategy_set.embed(self.strategy)
+        return self.strategy
 
     def inside(self) -> "Start":
         """The same, off the boundary, where a logarithm is infinite.
@@ -41,11 +57,7 @@ class Start:
         return Start(tree, tree.sequence_form(behavior), behavior)
 
 
-def is_near(strategy_set: StrategySet, strategy: Floats, start: Floats) -> bool:
-    size = max(abs(start).max(), abs(strategy_set.center()).max())
-    return bool(abs(strategy - start).max() <= _NEAR * size)
-
-
 def require_played(name: str, strategy_set: StrategySet, first: Floats, start: Floats) -> None:
-    if not is_near(strategy_set, first, start):
+    size = max(abs(start).max(), abs(strategy_set.center()).max())
+    if not abs(first - start).max() <= _NEAR * size:
         raise InputError(f"After start_at, the first strategy of {name} is not the start.")

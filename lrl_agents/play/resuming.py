@@ -69,7 +69,9 @@ def _new_learner(game: Game, player: int, facts: Facts, record: Facts) -> BoundL
     def build(settings: Facts) -> BoundLearner:
         learner = _build(game, player, name, settings)
         if facts.get("start"):  # A start may add to the state, which the checkpoint then fills.
-            learner.start_at(learner.strategy_set.from_declared(record[f"start.{player}"]))
+            names = f"start.{player}", f"start_behavior.{player}"
+            stored = learner.strategy_set.from_declared
+            learner.start_at(*(stored(record[name]) for name in names if name in record))
         return learner
 
     with suppress(InputError):  # Another revision may refuse what the old one chose.

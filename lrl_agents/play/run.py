@@ -34,7 +34,7 @@ from lrl_agents.play.policies import Points
 from lrl_agents.play.readable_policy import write_readable_policy
 from lrl_agents.play.results import Results
 from lrl_agents.play.resuming import resumed_engine
-from lrl_agents.play.seats import AgentLike, Seat, Seating
+from lrl_agents.play.seats import AgentLike, Seat
 from lrl_agents.play.starts import StartLike, started
 from lrl_agents.play.turns import between_rounds
 from lrl_agents.play.writing import RunWriter, as_saved, run_writer
@@ -101,7 +101,7 @@ class Run(Results):
         device = checked_device(device)
         (names, measures), schedule = split_track(track), Schedule.of(record_every)
         compiled = load_game(game, threads=threads)
-        seats = started(compiled, Seating(compiled).seats(agents), start, seed)
+        seats = started(compiled, agents, start, seed)
         share_averages(seats, averaging)
         trackers = trackers_for(compiled, seats, names, alternate)
         engine = Engine(compiled, seats, trackers, alternate, threads, device)

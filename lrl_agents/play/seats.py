@@ -102,8 +102,9 @@ def by_seat(game: Game, agents: AgentLike | Sequence[AgentLike]) -> list[AgentLi
 class Seating:
     """Makes seats at one game, and computes at most once what several of them need."""
 
-    def __init__(self, game: Game) -> None:
-        self.game = game
+    def __init__(self, game: Game, sets: Sequence[Any] | None = None) -> None:
+        """`sets` stand in for the game's, and carry the learners' starts."""
+        self.game, self._sets = game, sets or game.strategy_sets
         self._constants = cache(game.constants)
         self._equilibrium = cache(lambda: solve_exactly(game).policy)
         self._saved = cache(SavedPolicy.from_spec)
@@ -144,7 +145,7 @@ class Seating:
         return TreeplexPolicy.of_player(finite(self.game, "A policy"), player, fixed.behavior())
 
     def _learner(self, agent: AgentLike, player: int) -> BoundLearner:
-        strategy_set = self.game.strategy_sets[player]
+        strategy_set = self._sets[player]
         if isinstance(agent, str):
             spec = parse_agent(agent)
             spec.check_name("agent", AGENT_NAMES)

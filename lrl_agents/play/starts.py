@@ -14,9 +14,11 @@ from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
+from lrl_agents.learners.centred import Centred
+from lrl_agents.learners.start import Start
 from lrl_agents.play.policies import Points, policy_of
 from lrl_agents.play.saved_policy import SavedPolicy
-from lrl_agents.play.seats import Seat, Seating, label_of
+from lrl_agents.play.seats import AgentLike, Seat, Seating, label_of
 from lrl_agents.sets.embedded import EmbeddedSet
 
 StartLike = Any
@@ -71,26 +73,31 @@ def _fixed(seating: Seating, start: StartLike, player: int) -> tuple[Floats, Flo
     return fixed.strategy, fixed.behavior() if isinstance(seating.game, FiniteGame) else None
 
 
-def started(game: Game, seats: list[Seat], start: StartLike, seed: int | None) -> list[Seat]:
-    """`seats`, with their learners at `start`. One that does not learn plays as it would have."""
-    starts, seating, result = _by_seat(game, start), Seating(game), list(seats)
+def started(game: Game, agents: AgentLike, start: StartLike, seed: int | None) -> list[Seat]:
+    """Seats whose learners are at `start`. One that does not learn plays as it would have."""
+    starts, seating = _by_seat(game, start), Seating(game)
     seed, given = _seed_for(starts, seed), {id(each): each for each in starts}
     plain = cache(lambda key: policy_of(given[key]))
-    for player, (seat, own) in enumerate(zip(seats, starts, strict=True)):
+    sets: list[Any] = list(game.strategy_sets)
+    labels = list(map(label_of, starts))
+    for player, own in enumerate(starts):
         if own is None:
             continue
-        label, behavior, item = label_of(own), None, plain(id(own))
+        behavior, item = None, plain(id(own))
         if is_random(item):
-            label, strategy = RANDOM, _random_strategy(game, player, seed)  # type: ignore[arg-type]
+            labels[player], strategy = RANDOM, _random_strategy(game, player, seed)  # type: ignore[arg-type]
         elif isinstance(item, Points):  # It may be of another game with the same sets.
             strategy = game.checked_strategy(
                 player, _by_seat(game, item.strategies)[player], "start"
             )
         elif item is not start and (isinstance(item, list | tuple | Real) or np.ndim(item)):
-            label, strategy = "strategy", game.checked_strategy(player, item, "start")
+            labels[player], strategy = "strategy", game.checked_strategy(player, item, "start")
         else:
             strategy, behavior = _fixed(seating, item, player)
-        if seat.learner.learns:
-            seat.learner.start_at(strategy, behavior)
-            result[player] = replace(seat, start=label, seed=seed if label == RANDOM else None)
-    return result
+        sets[player] = Centred(sets[player], Start.at(sets[player], strategy, behavior))
+    return [
+        seat
+        if seat.learner.start is None
+        else replace(seat, start=label, seed=seed if label == RANDOM else None)
+        for seat, label in zip(Seating(game, sets).seats(agents), labels, strict=True)
+    ]

@@ -50,8 +50,9 @@ def _record(run: Results, engine: Engine) -> OnDemand:
     small = under("history", run.history) | ({} if joint is None else {"joint_distribution": joint})
     small |= devices_to_record(engine)
     for player, learner in enumerate(engine.learners):
-        if learner.start is not None:
-            small[f"start.{player}"] = learner.strategy_set.declared(learner.start)
+        for name, vector in (("start", learner.start), ("start_behavior", learner.start_behavior)):
+            if vector is not None:
+                small[f"{name}.{player}"] = learner.strategy_set.declared(vector)
     return OnDemand(
         {f"strategies.{name}": make for name, make in strategies.items()}
         | {f"policy.{name}": make for name, make in policies.items()}

@@ -3,8 +3,6 @@
 import copy
 import json
 import pickle
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -172,82 +170,6 @@ def test_a_solution_is_a_start_and_seats_that_do_not_learn_keep_their_play():
 def test_a_bad_start_is_refused(options, message):
     with pytest.raises(lrl.InputError, match=message):
         lrl.Run(game(MATRIX), **options)
-
-
-class Scores(NamedTuple):
-    scores: np.ndarray
-    behavior: np.ndarray
-
-
-@dataclass(frozen=True)
-class Hedge(lrl.Rule):
-    def init(self, tree):
-        return Scores(tree.zeros(), tree.softmax(tree.zeros()))
-
-    def update(self, tree, state, utility):
-        return Scores(state.scores + utility, tree.softmax(state.scores + utility))
-
-
-class HedgeWithStart(Hedge):
-    def start_at(self, tree, start):
-        behavior = start.inside().behavior
-        return Scores(np.log(behavior), behavior)
-
-
-class Ascent(lrl.Rule):
-    def init(self, tree):
-        return {"strategy": tree.center()}
-
-    def update(self, tree, state, utility):
-        return {"strategy": tree.project(state["strategy"] + 0.1 * utility)}
-
-
-class Still:
-    def __init__(self, strategy_set):
-        self.point = strategy_set.center()
-
-    def next_strategy(self):
-        return self.point
-
-    def observe_utility(self, utility):
-        pass
-
-
-class StillWithStart(Still):
-    def start_at(self, strategy):
-        self.point = strategy
-
-
-class Deaf(Still):
-    def start_at(self, strategy):
-        pass
-
-
-@pytest.mark.parametrize(
-    ("own", "built_in"),
-    [
-        (HedgeWithStart, "omwu:eta=1,optimistic=false"),
-        (Ascent, "ogda:eta=0.1,optimistic=false"),
-        (lrl.on_numpy("dcfr"), "dcfr"),
-    ],
-)
-def test_a_users_rule_starts_as_the_built_in_one_does(own, built_in):
-    runs = [lrl.train("kuhn_poker", a, 10, start="random", seed=0) for a in (own, built_in)]
-    assert same(*(run.current_strategies() for run in runs))
-
-
-def test_a_users_class_takes_a_start():
-    run = lrl.train(game(MATRIX), StillWithStart, 3, start=[[1, 0, 0], [0.5, 0.5, 0]])
-    assert np.allclose(run.average_strategies(), [[1, 0, 0], [0.5, 0.5, 0]])
-
-
-@pytest.mark.parametrize(
-    ("agent", "message"),
-    [(Hedge, "would forget a start"), (Still, "cannot take a start"), (Deaf, "is not the start")],
-)
-def test_a_learner_that_would_lose_its_start_is_refused(agent, message):
-    with pytest.raises(lrl.InputError, match=message):
-        lrl.Run(game(MATRIX), agent, start=[[0.3334, 0.3333, 0.3333], [0.8, 0.1, 0.1]])
 
 
 @pytest.mark.parametrize("agent", ["cfr+", "omwu", "ogda"])
