@@ -108,6 +108,17 @@ def test_scales_offsets_and_forbidden_actions_change_nothing(seed, concept):
         assert first_value(forbidden) == expected
 
 
+@both_concepts
+def test_a_zero_that_was_rounded_changes_nothing(concept):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        tables = rng.integers(-3, 4, size=(2, 3, 4)) * (rng.random((2, 3, 4)) < 0.6) * 1.0
+        expected = lrl.solve(lrl.normal_form_game(tables), concept=concept).welfare
+        tables[tables == 0] = (0.1 + 0.2 - 0.3) * rng.integers(-1, 2, (tables == 0).sum())
+        found = lrl.solve(lrl.normal_form_game(tables), concept=concept)
+        assert found.welfare == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_constant_sum_game_needs_no_list_of_plans():
     best = lrl.solve("leduc_poker", concept="ce", objective=0)
     assert best.values[0] == pytest.approx(-0.0856064, abs=1e-7)

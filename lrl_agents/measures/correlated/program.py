@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from lrl_agents._support.arrays import Floats, Ints
 
-_ACCEPTED, _SOLVER_TOLERANCE, _GOOD = 1e-9, 1e-10, 1e-12
-_LARGEST = 1e12
+_PROVED, _ACCEPTED, _SOLVER_TOLERANCE, _GOOD = 1e-6, 1e-9, 1e-10, 1e-12
+_LARGEST, _ROUNDING = 1e12, 1e-14
 _LEAST_NEW = 50
 _PATIENCE = 3
 _FIRST_PRICE, _PRICE_FACTOR, _MOST_STALLS = 1e5, 30.0, 8
@@ -28,6 +28,8 @@ class _Unit:
 
     def __init__(self, payoffs: Floats) -> None:
         sizes = np.abs(payoffs[payoffs != 0]) if payoffs.any() else np.ones(1)
+        # Beside a payoff of 1, one of 1e-17 is a zero that was rounded.
+        sizes = sizes[sizes > _ROUNDING * min(1.0, sizes.max())]
         self._least, self.size = sizes.min(), np.quantile(sizes, 0.1, method="lower")
 
     def follow(self, payoffs: Floats, probabilities: Floats) -> bool:
@@ -153,15 +155,17 @@ def best_distribution(
     price, stalls = _FIRST_PRICE, 0
     while stalls < _MOST_STALLS:
         columns = part.members
-        costs, blocks = unit.of(-objective), [each.matrix(columns) for each in players]
-        result = _solved(costs[columns], sparse.vstack(blocks), price)
+        rows = sparse.vstack(blocks := [each.matrix(columns) for each in players])
+        result = _solved(own_costs := unit.of(-objective[columns]), rows, price)
         if not result.success:
             return None
         cuts = np.cumsum([block.shape[0] for block in blocks])[:-1]
         priced = list(zip(players, np.split(-result.ineqlin.marginals, cuts), strict=True))
-        for each, prices in priced:
-            costs += each.charges(prices)
+        costs = sum(each.charges(prices) for each, prices in priced) - objective / unit.size
         costs -= result.eqlin.marginals[0]
+        # Where the solver saw payoffs that were cut down, its prices may not prove its answer best.
+        terms = 1 + np.abs(own_costs) - abs(rows).T @ result.ineqlin.marginals
+        is_proved = (costs[columns] >= -_PROVED * terms).all()
         costs[columns] = 0.0
         promising = (new := _least(costs, _LEAST_NEW + len(columns)))[costs[new] < -_ACCEPTED]
 
@@ -171,7 +175,7 @@ def best_distribution(
         is_rescaled = unit.follow(objective[answer[0]], answer[1])
         is_slack = result.x[-1] > _GOOD
         if not (gain > _ACCEPTED or is_slack or added or promising.size or is_rescaled):
-            return answer
+            return answer if is_proved else None
         part.renew(played, promising, _LEAST_NEW)
         if not (added or promising.size):
             price, stalls = price * _PRICE_FACTOR**is_slack, stalls + 1
