@@ -95,6 +95,10 @@ def with_offsets():
         lambda: lrl.normal_form_game([TABLES[0] + 1e9 * np.arange(3), TABLES[1]]),
         lambda: lrl.normal_form_game(TABLES[:, :1]),
         with_offsets,
+        lambda: lrl.load_run(Path(__file__).parents[1] / "games/old_saves/offset-tree").game,
+        lambda: lrl.Polymatrix(
+            {(i, (i + 1) % 20): TABLES[:, 1:] + [[[0, 1e9, 2e9]], [[0, 0, 0]]] for i in range(20)}
+        ),
     ],
 )
 @pytest.mark.parametrize("agent", ["lrl-oftrl", "cfr+"])
