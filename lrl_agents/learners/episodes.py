@@ -221,7 +221,7 @@ class EpisodeLearner:
     def learn(self, moves: list[float]) -> None:
         """Learn from an episode. A move's place is its infoset's first declared sequence."""
         if moves:
-            struct.pack_into(f"{1 + len(moves)}d", self._moves, 0, len(moves), *moves)
+            struct.pack_into(f"{1 + len(moves)}d", self._moves.data, 0, len(moves), *moves)
             self._estimate()
         updates, slot = divmod(self.episodes, self.batch)
         self.episodes += 1

@@ -7,6 +7,8 @@ value of the next decision. It then plays the `x` that maximises `<z + m Q, x> +
 
 The logarithms over a whole treeplex favour an action with many decisions below it. So here the
 growth of each `τ` is a bonus to the actions above, which fades as `1 / √visits`.
+
+The constants are fitted, and no regret bound is claimed.
 """
 
 import math
@@ -14,9 +16,16 @@ import math
 from lrl_agents._runtime import kernel
 from lrl_agents._support.arrays import Floats
 
-# A decision is a record of these fields, and then of a row for each of the arrays below.
-WIDTH, VISITS, VARIATION, USUAL_REACH, CLOCK, SHARE, PAID, HISTORIES = range(8)
+# A decision is a record of these fields, and then of rows with an entry for each action.
+WIDTH, VISITS, VARIATION, USUAL_REACH = range(4)
+CLOCK, SHARE = 4, 5
+"""The time up to which `SUMS` hold its play, and the weight of its play since."""
+PAID = 6
+"""The bonus so far."""
+HISTORIES = 7
+"""How many own it or a copy of it."""
 PLAY = 8
+"""Where the first row starts: the probabilities."""
 SUMS, SCORE, VALUE, BONUS, COUNT = range(1, 6)
 ROWS = 6
 
@@ -24,22 +33,27 @@ ROWS = 6
 PLACE, CHOICE, CHANCE, REWARD = range(4)
 MOVE = 4
 
-# A depth is a record of the number, mean and variance of the returns from there on.
 DEPTH = 3
+"""A depth is a record of the number, mean and variance of the values there."""
 
 _GAIN = 0.85
-_PRIOR = 2.0
-_POOLED = 0.35
-_OPTIMISM = 12.0
-_CRITIC_MEMORY = 4.0
-_BONUS = 2.0
+"""`τ` over the root of the summed squares."""
+_POOLED = 0.22
+_PRIOR = 1.0
+"""The share of each square, and the extra squares, that are the variance at that depth."""
+_OPTIMISM = 13.0
+_OPTIMISM_DELAY = 150.0
+"""`m` is so many times `√visits` episodes, and half that after so many visits."""
+_BONUS = 1.3
 _BONUS_DELAY = 2.0
-_MOST_WEIGHT = 4.0
-_TRIM = 2.0
-_CAUTION = 1.0
-_DRIFT = 0.5
-_OPTIMISM_DELAY = 50.0
-_BONUS_FORESEEN = 0.3
+_CRITIC_MEMORY = 3.3
+"""The critic remembers so many times the root of an action's count."""
+_DRIFT = 0.4
+"""How much of a surprise moves all the actions' values, since those below improve for all."""
+_CAUTION = 2.0
+"""A decision passes up half its surprise after so many visits for each squared move."""
+_MOST_WEIGHT = 5.0
+_TRIM = 2.2
 
 
 @kernel
@@ -48,7 +62,7 @@ def _play(table: Floats, node: int, width: int, temperature: float, foresight: f
     play, best = node + PLAY, -math.inf
     for a in range(play, play + width):
         table[a] = table[a + SCORE * width] + foresight * (
-            table[a + VALUE * width] + _BONUS_FORESEEN * table[a + BONUS * width]
+            table[a + VALUE * width] + table[a + BONUS * width]
         )
         best = max(best, table[a])
     for a in range(play, play + width):

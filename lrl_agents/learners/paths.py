@@ -190,7 +190,9 @@ class PathLearner:
         if size > self._longest:
             self._make_room(4 + size, size // MOVE)
             self._longest = size
-        struct.pack_into(f"{4 + size}d", self._moves, 0, 1, 0, size // MOVE, path.own, *path.moves)
+        struct.pack_into(
+            f"{4 + size}d", self._moves.data, 0, 1, 0, size // MOVE, path.own, *path.moves
+        )
         self._learn()
 
     def learn_all(self, lengths: Ints, own: Ints, moves: Floats) -> None:

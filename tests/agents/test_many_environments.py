@@ -143,6 +143,15 @@ def test_where_too_much_is_hidden_the_plain_loop_is_refused(seat, monkeypatch):
         play(environments("leduc_poker", 8), [agents] * 8, 100)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_game_that_passes_its_first_observation_again(count):
+    name = "pig(winscore=4,diceoutcomes=3)"
+    agents = [lrl.Agent(name, player, seed=0) for player in (0, 1)]
+    episodes = play(environments(name, count), [agents] * count, 1600 // count)
+    assert agents[0].episodes == agents[1].episodes == episodes
+
+
 def test_gymnasiums_vector_environment_shares_one_opponent():
     agent = lrl_envs.Agent("kuhn_poker", 1, seed=0)
     vector = gymnasium.make_vec(lrl_envs.GYMNASIUM_ID, 8, game="kuhn_poker", opponents=agent)
@@ -156,8 +165,6 @@ def test_gymnasiums_vector_environment_shares_one_opponent():
 def test_open_episodes_are_copied_and_saved(tmp_path):
     envs, agents = environments("leduc_poker", 8), [lrl.Agent("leduc_poker", 0, seed=0), Random(1)]
     steps = envs.reset()
-    agents[0].step(steps[0])
-    agents[0].restart()
     outputs = [agents[0].step(step) for step in steps]
     agents[0].save(tmp_path / "agent")
     twins = [copy.deepcopy(agents[0]), lrl.load_agent(tmp_path / "agent")]

@@ -175,6 +175,21 @@ def test_observations_that_never_repeat_stop_at_the_limit_and_lose_nothing(tmp_p
         assert each.episodes == 101
 
 
+def test_its_regret_against_an_adversary_grows_slowly():
+    """Each throw is met by the best reply to the probabilities that it was drawn with."""
+    payoffs, rng = np.array([[0, -1, 2], [1, 0, -1], [-1, 1, 0]]), np.random.default_rng(0)
+    agent, gains = lrl.Agent(lrl.normal_form_game([payoffs, -payoffs]), 0), np.zeros(3)
+    regrets = []
+    for _ in range(4000):
+        table, (start,) = agent.sampling()
+        play = table[start : start + 3].copy()
+        column, action = payoffs[:, (play @ payoffs).argmin()], rng.choice(3, p=play)
+        agent.learn_from([[1 + action]], [[play[action]]], [column[action]])
+        gains += column - play @ column
+        regrets.append(gains.max())
+    assert regrets[-1] < 3 * regrets[999]  # Linear growth would give 4, and a square root 2.
+
+
 def test_a_long_episode_stays_finite():
     agent = lrl_envs.Agent.for_env(Cue(), "a", 0)
     for _ in range(30):
@@ -207,7 +222,7 @@ def test_in_our_own_environments_it_is_scored_exactly():
     agents = seated(env := lrl_envs.env("kuhn_poker"))
     play(env, agents, 3000)
     policies = [agent.average_policy() for agent in agents.values()]
-    assert lrl.evaluate(game("kuhn_poker"), policies).nash_conv < 0.3
+    assert lrl.evaluate(game("kuhn_poker"), policies).nash_conv < 0.2  # Uniform play has 0.92.
 
     class Flipped(BaseWrapper):
         def observe(self, name):

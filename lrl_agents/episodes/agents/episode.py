@@ -3,7 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -34,12 +34,9 @@ class Episode(Path):
     trail: Trail = ()
     evaluating: bool = False
     """An episode that was evaluated, even in part, teaches nothing."""
-    rival: Trail = ()
-    """For a spare copy, the other episode that the same observation could have gone to."""
+    is_spare: bool = False
+    """Whether it is a copy, kept in case the episode was continued by mistake."""
 
     def earn(self, reward: float) -> None:
         if self.moves:  # What comes before its first move is no result of its play.
             self.moves[-1] += reward
-
-    def spare(self, rival: Trail) -> "Episode":
-        return replace(self, moves=list(self.moves), rival=rival)

@@ -204,5 +204,5 @@ def read_agent(given: PathLike, game: GameLike | None, classes: Mapping[str, Any
     agent.stream, agent._evaluation_stream = map(_unpack_stream, facts["streams"])
     agent._open.is_mixed, agent._open.is_plain = facts["is_mixed"], not facts["is_mixed"]
     for each in facts["open"]:
-        agent._open.put(Episode(**each | {name: tuple(each[name]) for name in ("trail", "rival")}))
+        agent._open.put(Episode(**each | {"trail": tuple(each["trail"])}))
     return agent

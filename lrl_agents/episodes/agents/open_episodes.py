@@ -9,21 +9,20 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from lrl_agents.episodes.agents.episode import Episode, Trail
-from lrl_agents.episodes.agents.successors import Successors
+from lrl_agents.episodes.agents.successors import Successors, UnlistedError
 from lrl_agents.errors import InputError
 from lrl_agents.learners.path_step import MOVE, REWARD
 
-MOST_OPEN = 10_000
+_MOST_OPEN = 10_000
 _MOST_SPARE = 1_000
-USE_HANDLES = "In several environments at once, give each an agent.handle() and step that."
-
-
-class _UnlistedError(Exception):
-    """Too much may follow an open episode."""
+_RETURNS_TO_BELIEVE = 20
+"""After so many episodes have passed a first observation again, it no longer looks ahead there."""
+_USE_HANDLES = "In several environments at once, give each an agent.handle() and step that."
 
 
 class _Pool:
@@ -73,8 +72,7 @@ class _Pool:
     def _index(self, successors: Successors, player: int) -> None:
         for episode in list(self._unindexed):
             if (trail := episode.trail) not in self._queues:
-                if (following := successors.after(trail)) is None:
-                    raise _UnlistedError
+                following = successors.after(trail)
                 self._queues[trail] = deque(), list(following)
                 for key, (kind, states) in following.items():
                     ends = [each.returns()[player] for each in states if each.is_terminal()]
@@ -108,10 +106,11 @@ class OpenEpisodes:
 
     def __init__(self, player: int, alone: bool, markov: bool = False) -> None:
         self._player, self._markov = player, markov
-        self._most = 1 if alone else MOST_OPEN
+        self._most = 1 if alone else _MOST_OPEN
         self._training, self._evaluating, self._spare = _Pool(), _Pool(), _Pool()
         self._callers: dict[int, object] = {}
         self._caller: int | None = None
+        self._returns_to_start = 0
         self.only: Episode | None = None
         """The usual case: one training episode, which is in no pool."""
         self.is_plain = True
@@ -136,7 +135,7 @@ class OpenEpisodes:
             return
         self._pool_the_only()
         self.is_plain = False
-        (self._spare if episode.rival else pool).append(episode)
+        (self._spare if episode.is_spare else pool).append(episode)
         if len(pool.episodes) > 1:
             self.is_mixed |= self._most > 1 and not episode.evaluating
             self._drop(pool.trim(self._most))
@@ -151,7 +150,7 @@ class OpenEpisodes:
             warnings.warn(
                 f"Player {self._player} was not shown the end of an episode, so it learned nothing "
                 "from it. Step every agent with the final result, or call restart(). "
-                + USE_HANDLES,
+                + _USE_HANDLES,
                 stacklevel=2,
             )
 
@@ -160,15 +159,22 @@ class OpenEpisodes:
         self._drop(pool.trim(0))
         return latest
 
+    def _too_much(self) -> InputError:
+        return InputError(
+            f"Too much can happen between the turns of player {self._player} to work out "
+            f"which environment an observation comes from. {_USE_HANDLES}"
+        )
+
     def check_caller(self, caller: object) -> None:
         """Where episodes cannot be told apart, refuse a known caller in another's episode."""
         is_known = self._callers.get(id(caller)) is caller
-        if is_known and self.only and self._caller not in (None, id(caller)):
-            raise InputError(
-                f"Too much of this game is hidden from player {self._player} to work out "
-                f"which environment a time step comes from. {USE_HANDLES}"
-            )
-        if len(self._callers) > MOST_OPEN:
+        if (
+            is_known
+            and self._caller not in (None, id(caller))
+            and (self.only or self._training.episodes)
+        ):
+            raise self._too_much()
+        if len(self._callers) > _MOST_OPEN:
             self._callers.clear()
         self._callers[id(caller)], self._caller = caller, id(caller)
 
@@ -191,6 +197,8 @@ class OpenEpisodes:
             return self._latest_alone(self._evaluating)
         if self._training.episodes and (ends or not evaluating):
             return self._latest_alone(self._training)
+        if ends and self.is_mixed and not evaluating:
+            raise self._too_much()
         return Episode()
 
     def take(self, key: int, reward: float, evaluating: bool, successors: Successors) -> Episode:
@@ -200,14 +208,18 @@ class OpenEpisodes:
         if evaluating:
             pool, other = other, pool
         begins = key in successors.first
+        if self._returns_to_start >= _RETURNS_TO_BELIEVE and not (self.is_mixed or evaluating):
+            begins = not pool.episodes
         if len(pool.episodes) == 1 and not (begins or self.is_mixed):
             return pool.take_latest()
         try:
             found = self._continued(pool, key, reward, successors) if pool.episodes else None
             if not (found or begins or evaluating):
                 found = self._from_spare(key, reward, successors)
-        except _UnlistedError:
-            return self.begin(evaluating, None) if begins else self._latest_alone(pool)
+        except UnlistedError:
+            return self.take_in_order(evaluating, ends=False)
+        if found and begins and not (evaluating or self.is_mixed):
+            self._returns_to_start += 1
         if found or begins:
             return found or self.begin(evaluating, successors)
         if evaluating and pool.episodes:
@@ -217,42 +229,44 @@ class OpenEpisodes:
         if self.is_mixed and not evaluating:
             raise InputError(
                 f"Player {self._player} cannot tell which of its episodes this observation belongs "
-                f"to. An environment must play the actions that the agent returns. {USE_HANDLES}"
+                f"to. An environment must play the actions that the agent returns. {_USE_HANDLES}"
             )
         return Episode()
 
     def _continued(
         self, pool: _Pool, key: int, reward: float, successors: Successors
     ) -> Episode | None:
-        found = pool.before(key, reward, successors, self._player)
-        if len(found) < 2:
-            return pool.take(found[0]) if found else None
+        if not (found := pool.before(key, reward, successors, self._player)):
+            return None
         if pool is self._evaluating:
             latest = next(reversed(pool.episodes))
             fits = any(each.trail == latest.trail for each in found)
             return pool.take(latest if fits else found[0])
-        if self._markov:  # The guess is a true path, but may leave the other with no way on.
-            self._spare.append(found[0].spare(found[1].trail))
-            self._spare.trim(_MOST_SPARE)
-            return pool.take(found[0])
-        # In one environment the others were abandoned. If they were not, they raise when they call.
-        return self._latest_alone(pool)
+        if self._markov and self.is_mixed:
+            # Any choice is a true path, but a wrong one leaves another observation with no episode.
+            self._keep_spare(found[0])
+        elif len(found) > 1:
+            # In one environment the others were abandoned. If not, they raise when they call.
+            return self._latest_alone(pool)
+        return pool.take(found[0])
+
+    def _keep_spare(self, episode: Episode) -> None:
+        self._spare.append(replace(episode, moves=list(episode.moves), is_spare=True))
+        self._spare.trim(_MOST_SPARE + 10 * len(self._training.episodes))
 
     def _from_spare(self, key: int, reward: float, successors: Successors) -> Episode | None:
         if not (found := self._spare.before(key, reward, successors, self._player)):
             return None
-        episode = self._spare.take(found[-1])
-        rivals = (each for each in self._training.episodes if each.trail == episode.rival)
-        if rival := next(rivals, None):
-            self._training.take(rival)
-        episode.rival = ()
-        return episode
+        # An open episode was passed over for this one, and is likely the longest waiting.
+        for passed_over in self._training.trim(max(len(self._training.episodes) - 1, 0)):
+            self._keep_spare(passed_over)
+        return replace(found[-1], moves=list(found[-1].moves), is_spare=False)
 
     def pay(self, key: int, reward: float, successors: Successors | None) -> None:
         """Note a reward that comes between the player's turns."""
         found = [self.only] if self.only else [*islice(reversed(self._training.episodes), 1)]
         if self.is_mixed and successors:
-            with suppress(_UnlistedError):
+            with suppress(UnlistedError):
                 found = self._training.before(key, reward, successors, self._player)
         if found:
             found[0].earn(reward)

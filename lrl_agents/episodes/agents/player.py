@@ -34,7 +34,7 @@ from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike, Seat, Seating
 
 _LARGEST_REWARD = 1e100  # Its square, times those of the weights, must be finite.
-_CACHES = ("_successors", "_rehearsal")
+_CACHES = ("_rules", "_rehearsal")
 
 
 def needs_no_tree(agent: AgentLike) -> bool:
@@ -160,10 +160,15 @@ class EpisodePlayer(CopiedWhole, ABC):
         """`step`, in one of these episodes."""
 
     @cached_property
-    def _successors(self) -> Successors | None:
+    def _rules(self) -> Successors | None:
         if self.source is None:
             return None
-        return Successors.listing(self.source.openspiel, self.player_id, self._keys_at)
+        game = self.source.openspiel
+        return Successors(game, self.player_id, self._keys_at, _shows_whole_state(game))
+
+    @property
+    def _successors(self) -> Successors | None:
+        return rules if (rules := self._rules) and rules.usable else None
 
     @property
     def game(self) -> FiniteGame:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyspiel
@@ -12,7 +13,7 @@ from lrl_agents.interop.openspiel.moves import choices, make_move
 
 MOST_STATES = 20_000
 """The most states that one step of an episode may pass through."""
-_MOST_KEPT = 100_000
+_MOST_KEPT = 20_000
 
 
 class Shown(NamedTuple):
@@ -38,34 +39,50 @@ def _children(state: Any, options: list[list[int]]) -> Iterator[Any]:
         yield child
 
 
+class UnlistedError(Exception):
+    """Too much may follow."""
+
+
 class Successors:
+    """With `markov`, an observation is the whole state, so one state for each is enough."""
+
     first: States
     """How an episode may begin."""
 
-    def __init__(self, game: Any, player: int, keys_at: KeysAt) -> None:
-        self._player, self._keys_at = player, keys_at
+    def __init__(self, game: Any, player: int, keys_at: KeysAt, markov: bool) -> None:
+        self._player, self._keys_at, self._markov = player, keys_at, markov
         self._pays_early = game.get_type().reward_model == pyspiel.GameType.RewardModel.REWARDS
         self._known: dict[Trail, States] = {}
         self._kept = 0
+        self.usable = never_changes(game)  # To look ahead would use up a game's random numbers.
+        """False once a look ahead has been too long."""
+        if self.usable:
+            with suppress(UnlistedError):
+                self.first = self._ahead(iter([game.new_initial_state()]))
 
-    def _ahead(self, states: Iterator[Any]) -> States | None:
+    def _walk(self, states: Iterator[Any]) -> Iterator[Any]:
         """Up to the player's next turn or the end, and on the way wherever it may be paid."""
-        stack, shown = [states], []
-        for _ in range(2 * MOST_STATES):
+        stack, passed, left = [states], set(), MOST_STATES
+        while stack:
             if (state := next(stack[-1], None)) is None:
                 stack.pop()
-                if not stack:
-                    break
-            elif state.is_terminal() or legal_actions(state, self._player):
-                shown.append(state)
-            else:
-                if self._pays_early and not state.is_chance_node():
-                    shown.append(state)
-                stack.append(_children(state, choices(state)))
-            if len(shown) > MOST_STATES:
-                return None
-        if stack:
-            return None
+                continue
+            if (left := left - 1) < 0:
+                self.usable = False
+                raise UnlistedError
+            if self._markov and not state.is_chance_node():
+                if (seen := (str(state), state.current_player(), *state.returns())) in passed:
+                    continue
+                passed.add(seen)
+            if state.is_terminal() or legal_actions(state, self._player):
+                yield state
+                continue
+            if self._pays_early and not state.is_chance_node():
+                yield state
+            stack.append(_children(state, choices(state)))
+
+    def _ahead(self, states: Iterator[Any]) -> States:
+        shown = list(self._walk(states))
         found: States = {}
         for kind, keys in enumerate(zip(*map(self._keys_at, shown), strict=True)):
             for key, state in zip(keys, shown, strict=True):
@@ -74,33 +91,22 @@ class Successors:
         self._kept += len(shown)
         return found
 
-    @classmethod
-    def listing(cls, game: Any, player: int, keys_at: KeysAt) -> "Successors | None":
-        """None if even the ways for an episode to begin cannot be listed."""
-        if not never_changes(game):  # To look ahead would use up its random numbers.
-            return None
-        successors = cls(game, player, keys_at)
-        successors.first = successors._ahead(iter([game.new_initial_state()])) or {}
-        return successors if successors.first else None
-
     def _played(self, states: list[Any], action: int) -> Iterator[Any]:
         for state in states:
             options = choices(state)
             options[self._player if state.is_simultaneous_node() else 0] = [action]
             yield from _children(state, options)
 
-    def after(self, trail: Trail) -> States | None:
-        """What may follow `trail`. None if that cannot be listed."""
+    def after(self, trail: Trail) -> States:
+        """What may follow `trail`."""
         end = len(trail)
         while end and trail[:end] not in self._known:
             end -= 2
-        found: States | None = self._known[trail[:end]] if end else self.first
-        while found is not None and end < len(trail):
-            states = found[trail[end]].states if trail[end] in found else []
-            found = self._ahead(self._played(states, trail[end + 1]))
-            end += 2
+        found = self._known[trail[:end]] if end else self.first
+        for at in range(end, len(trail), 2):
+            states = found[trail[at]].states if trail[at] in found else []
+            found = self._ahead(self._played(states, trail[at + 1]))
             if self._kept > _MOST_KEPT:
                 self._known, self._kept = {}, 0
-            if found is not None:
-                self._known[trail[:end]] = found
+            self._known[trail[: at + 2]] = found
         return found
