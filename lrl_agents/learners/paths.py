@@ -155,9 +155,10 @@ class PathLearner:
             )
         return node
 
-    def unexplained(self, keys: Ints, depths: Ints) -> int:
-        """How many of its observations are not among these."""
-        return len(self._shared.keys() - set((keys + depths).tolist()))
+    def share_among(self, keys: Ints, depths: Ints) -> float:
+        """The share of its observations that are among these."""
+        missing = self._shared.keys() - set((keys + depths).tolist())
+        return 1 - len(missing) / max(len(self._shared), 1)
 
     def follow(self, path: Path, key: int, width: int, learning: bool) -> int:
         """The decision at which `path` goes on."""

@@ -144,12 +144,20 @@ def test_where_too_much_is_hidden_the_plain_loop_is_refused(seat, monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("count", [1, 8])
-def test_a_game_that_passes_its_first_observation_again(count):
+@pytest.mark.parametrize("count", [1, 2, 8])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_game_that_passes_its_first_observation_again(count, seed):
     name = "pig(winscore=4,diceoutcomes=3)"
-    agents = [lrl.Agent(name, player, seed=0) for player in (0, 1)]
-    episodes = play(environments(name, count), [agents] * count, 1600 // count)
+    agents = [lrl.Agent(name, player, seed=seed) for player in (0, 1)]
+    episodes = play(environments(name, count), [agents] * count, 800 // count)
     assert agents[0].episodes == agents[1].episodes == episodes
+
+
+def test_a_first_observation_that_could_continue_another_episode_begins_its_own():
+    def moves(handles):
+        return sum(len(paid) for _, paid in lessons("nim", "lrl-oftrl", handles, 32, 40))
+
+    assert moves(False) == pytest.approx(moves(True), rel=0.02)
 
 
 def test_gymnasiums_vector_environment_shares_one_opponent():

@@ -34,8 +34,8 @@ class Episode(Path):
     trail: Trail = ()
     evaluating: bool = False
     """An episode that was evaluated, even in part, teaches nothing."""
-    is_spare: bool = False
-    """Whether it is a copy, kept in case the episode was continued by mistake."""
+    turn: int = 0
+    """When it last went on, counted over all the episodes that are open with it."""
 
     def earn(self, reward: float) -> None:
         if self.moves:  # What comes before its first move is no result of its play.

@@ -15,7 +15,6 @@ import numpy as np
 from lrl_agents._support.files import PathLike, make_directory, write_file
 from lrl_agents._support.state import Arrays, from_npz, part_of, to_npz, under
 from lrl_agents._support.text import json_bytes
-from lrl_agents.episodes.agents.episode import Episode
 from lrl_agents.episodes.agents.foreign import Foreign
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError
@@ -153,8 +152,7 @@ def write_agent(agent: Any, given: PathLike) -> None:
         "game": game,
         "foreign": foreign and asdict(foreign),
         "streams": [_pack_stream(agent.stream), _pack_stream(agent._evaluation_stream)],
-        "open": [asdict(episode) for episode in agent._open],
-        "is_mixed": agent._open.is_mixed,
+        "open": agent._open.snapshot(),
         **method,
     }
     arrays = {_FACTS: np.frombuffer(json_bytes(facts), np.uint8)} | arrays
@@ -202,7 +200,5 @@ def read_agent(given: PathLike, game: GameLike | None, classes: Mapping[str, Any
     if facts["foreign"]:
         agent._foreign = Foreign(**facts["foreign"])
     agent.stream, agent._evaluation_stream = map(_unpack_stream, facts["streams"])
-    agent._open.is_mixed, agent._open.is_plain = facts["is_mixed"], not facts["is_mixed"]
-    for each in facts["open"]:
-        agent._open.put(Episode(**each | {"trail": tuple(each["trail"])}))
+    agent._open.restore(facts["open"])
     return agent

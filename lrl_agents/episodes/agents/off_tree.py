@@ -78,8 +78,9 @@ class OffTree:
             game.treeplexes[self._player],
             _infosets(game, self._player, keys_at),
         )
-        keys = next((each for each in kinds if not learner.unexplained(each, depths)), None)
-        if keys is None:
+        explained = [learner.share_among(each, depths) for each in kinds]
+        keys = kinds[np.argmax(explained)]
+        if max(explained) < 0.5:  # A few may come from an episode that it joined halfway.
             raise InputError(
                 f"Player {self._player} has learned from observations that {game.name} does not "
                 "give, so it has no policy for that game. The environment must run the same game, "

@@ -4,96 +4,26 @@ The rules of the game say what may follow each open episode. Episodes with the s
 so it does not matter which of them goes on, and each keeps the chances that it was drawn with.
 """
 
-import math
 import warnings
-from collections import deque
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
-from lrl_agents.episodes.agents.episode import Episode, Trail
+from lrl_agents.episodes.agents.episode import Episode
+from lrl_agents.episodes.agents.pool import Pool
 from lrl_agents.episodes.agents.successors import Successors, UnlistedError
 from lrl_agents.errors import InputError
-from lrl_agents.learners.path_step import MOVE, REWARD
 
 _MOST_OPEN = 10_000
 _MOST_SPARE = 1_000
-_RETURNS_TO_BELIEVE = 20
+_PATIENCE = 10
+"""How many turns of every other episode one may wait for, before it becomes a spare."""
+_STEPS_IN_DOUBT = 20
+_RETURNS_TO_BELIEVE = 100
 """After so many episodes have passed a first observation again, it no longer looks ahead there."""
+_SAVED = ("is_plain", "is_mixed", "_turns", "_returns_to_start", "_doubts")
 _USE_HANDLES = "In several environments at once, give each an agent.handle() and step that."
-
-
-class _Pool:
-    """Episodes from the longest waiting to the latest, indexed by what may follow on demand."""
-
-    def __init__(self, episodes: Sequence[Episode] = ()) -> None:
-        self.episodes: dict[Episode, int] = {}
-        """With a number that rises."""
-        self._added = 0
-        self._unindexed: dict[Episode, None] = {}
-        self._queues: dict[Trail, tuple[deque[Episode], list[int]]] = {}
-        """The episodes with a trail, and the keys that may follow it."""
-        self._trails: dict[int, dict[Trail, tuple[int, list[float]]]] = {}
-        """By key, the trails that it may follow, as which kind, and the returns if it ends."""
-        for episode in episodes:
-            self.append(episode)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Pool, ([*self.episodes],)
-
-    def append(self, episode: Episode) -> None:
-        self._added += 1
-        self.episodes[episode], self._unindexed[episode] = self._added, None
-
-    def take(self, episode: Episode) -> Episode:
-        del self.episodes[episode]
-        if episode in self._unindexed:
-            del self._unindexed[episode]
-            return episode
-        queue, keys = self._queues[episode.trail]
-        queue.remove(episode)
-        if not queue:
-            del self._queues[episode.trail]
-            for key in keys:
-                del self._trails[key][episode.trail]
-                if not self._trails[key]:
-                    del self._trails[key]
-        return episode
-
-    def take_latest(self) -> Episode:
-        return self.take(next(reversed(self.episodes)))
-
-    def trim(self, most: int) -> list[Episode]:
-        """Drop the oldest, and return them."""
-        return [self.take(next(iter(self.episodes))) for _ in range(len(self.episodes) - most)]
-
-    def _index(self, successors: Successors, player: int) -> None:
-        for episode in list(self._unindexed):
-            if (trail := episode.trail) not in self._queues:
-                following = successors.after(trail)
-                self._queues[trail] = deque(), list(following)
-                for key, (kind, states) in following.items():
-                    ends = [each.returns()[player] for each in states if each.is_terminal()]
-                    self._trails.setdefault(key, {})[trail] = kind, ends
-            self._queues[trail][0].append(episode)
-            del self._unindexed[episode]
-
-    def before(self, key: int, reward: float, successors: Successors, player: int) -> list[Episode]:
-        """For each trail that `key` may follow, its oldest episode; the oldest of all first."""
-        self._index(successors, player)
-        trails = self._trails.get(key, {})
-        found = sorted((self._queues[each][0][0] for each in trails), key=self.episodes.__getitem__)
-        if len(found) < 2:
-            return found
-
-        def misfit(episode: Episode) -> tuple[int, bool]:
-            (kind, ends), total = trails[episode.trail], sum(episode.moves[REWARD::MOVE]) + reward
-            return kind, not any(math.isclose(total, each, abs_tol=1e-9) for each in ends)
-
-        least = min(misfits := [*map(misfit, found)])
-        return [each for each, own in zip(found, misfits, strict=True) if own == least]
 
 
 class OpenEpisodes:
@@ -107,10 +37,10 @@ class OpenEpisodes:
     def __init__(self, player: int, alone: bool, markov: bool = False) -> None:
         self._player, self._markov = player, markov
         self._most = 1 if alone else _MOST_OPEN
-        self._training, self._evaluating, self._spare = _Pool(), _Pool(), _Pool()
+        self._training, self._evaluating, self._spare = Pool(), Pool(), Pool()
         self._callers: dict[int, object] = {}
         self._caller: int | None = None
-        self._returns_to_start = 0
+        self._turns = self._returns_to_start = self._doubts = 0
         self.only: Episode | None = None
         """The usual case: one training episode, which is in no pool."""
         self.is_plain = True
@@ -118,27 +48,48 @@ class OpenEpisodes:
         self.is_mixed = False
         """Whether several training episodes have been open at once."""
 
+    @property
+    def _is_trusted(self) -> bool:
+        """Whether a lone episode can take any observation, with no look ahead."""
+        return not (self.is_mixed or self._doubts)
+
     def restart(self) -> None:
         if not self.is_plain:
-            self._training, self._evaluating, self._spare = _Pool(), _Pool(), _Pool()
+            self._training, self._evaluating, self._spare = Pool(), Pool(), Pool()
         self.only, self.is_plain, self.is_mixed = None, True, False
 
-    def __iter__(self) -> Iterator[Episode]:
-        yield from [self.only] if self.only else []
-        for pool in (self._training, self._evaluating, self._spare):
-            yield from pool.episodes
+    def snapshot(self) -> dict[str, Any]:
+        """In JSON's types."""
+        pools = [[self.only] if self.only else []]
+        pools += [[*each.episodes] for each in (self._training, self._evaluating, self._spare)]
+        counts = {name.lstrip("_"): getattr(self, name) for name in _SAVED}
+        return counts | {"episodes": [[asdict(episode) for episode in each] for each in pools]}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        only, *pools = (
+            [Episode(**episode | {"trail": tuple(episode["trail"])}) for episode in each]
+            for each in saved["episodes"]
+        )
+        self.only = next(iter(only), None)
+        self._training, self._evaluating, self._spare = map(Pool, pools)
+        vars(self).update({name: saved[name.lstrip("_")] for name in _SAVED})
 
     def put(self, episode: Episode) -> None:
         pool = self._evaluating if episode.evaluating else self._training
-        if not (episode.evaluating or self.is_mixed or pool.episodes or self._evaluating.episodes):
+        episode.turn = self._turns = self._turns + 1
+        is_lone = not (episode.evaluating or pool.episodes or self._evaluating.episodes)
+        if is_lone and not (self.is_mixed or self._doubts):
             self.only, self.is_plain = episode, True
             return
         self._pool_the_only()
         self.is_plain = False
-        (self._spare if episode.is_spare else pool).append(episode)
+        pool.append(episode)
         if len(pool.episodes) > 1:
             self.is_mixed |= self._most > 1 and not episode.evaluating
             self._drop(pool.trim(self._most))
+            waited = self._turns - (oldest := next(iter(pool.episodes))).turn
+            if self._markov and not episode.evaluating and waited > _PATIENCE * len(pool.episodes):
+                self._keep_spare(pool.take(oldest))
 
     def _pool_the_only(self) -> None:
         if self.only:
@@ -154,7 +105,7 @@ class OpenEpisodes:
                 stacklevel=2,
             )
 
-    def _latest_alone(self, pool: _Pool) -> Episode:
+    def _latest_alone(self, pool: Pool) -> Episode:
         latest = pool.take_latest()
         self._drop(pool.trim(0))
         return latest
@@ -181,7 +132,7 @@ class OpenEpisodes:
     def begin(self, evaluating: bool, successors: Successors | None) -> Episode:
         """A new episode. It ends the others unless they can be told apart."""
         self._pool_the_only()
-        if not evaluating and self._evaluating.episodes:
+        if not evaluating:
             self._evaluating.trim(0)
         if successors is None:
             self._caller = None
@@ -208,9 +159,13 @@ class OpenEpisodes:
         if evaluating:
             pool, other = other, pool
         begins = key in successors.first
-        if self._returns_to_start >= _RETURNS_TO_BELIEVE and not (self.is_mixed or evaluating):
-            begins = not pool.episodes
-        if len(pool.episodes) == 1 and not (begins or self.is_mixed):
+        if pool.episodes and not (self.is_mixed or evaluating):
+            # A first observation may come again later, or be a second environment's.
+            begins &= self._returns_to_start < _RETURNS_TO_BELIEVE
+            self._doubts = (
+                _STEPS_IN_DOUBT if begins and self._most > 1 else max(self._doubts - 1, 0)
+            )
+        if len(pool.episodes) == 1 and self._is_trusted and not begins:
             return pool.take_latest()
         try:
             found = self._continued(pool, key, reward, successors) if pool.episodes else None
@@ -218,8 +173,7 @@ class OpenEpisodes:
                 found = self._from_spare(key, reward, successors)
         except UnlistedError:
             return self.take_in_order(evaluating, ends=False)
-        if found and begins and not (evaluating or self.is_mixed):
-            self._returns_to_start += 1
+        self._returns_to_start += bool(found and begins and not (self.is_mixed or evaluating))
         if found or begins:
             return found or self.begin(evaluating, successors)
         if evaluating and pool.episodes:
@@ -234,7 +188,7 @@ class OpenEpisodes:
         return Episode()
 
     def _continued(
-        self, pool: _Pool, key: int, reward: float, successors: Successors
+        self, pool: Pool, key: int, reward: float, successors: Successors
     ) -> Episode | None:
         if not (found := pool.before(key, reward, successors, self._player)):
             return None
@@ -242,7 +196,10 @@ class OpenEpisodes:
             latest = next(reversed(pool.episodes))
             fits = any(each.trail == latest.trail for each in found)
             return pool.take(latest if fits else found[0])
-        if self._markov and self.is_mixed:
+        if self._markov and not self._is_trusted:
+            is_next = found[0] is next(iter(pool.episodes))
+            if key in successors.first and not is_next:  # Environments call in turn.
+                return None
             # Any choice is a true path, but a wrong one leaves another observation with no episode.
             self._keep_spare(found[0])
         elif len(found) > 1:
@@ -251,16 +208,17 @@ class OpenEpisodes:
         return pool.take(found[0])
 
     def _keep_spare(self, episode: Episode) -> None:
-        self._spare.append(replace(episode, moves=list(episode.moves), is_spare=True))
+        self._spare.append(replace(episode, moves=list(episode.moves)))
         self._spare.trim(_MOST_SPARE + 10 * len(self._training.episodes))
 
     def _from_spare(self, key: int, reward: float, successors: Successors) -> Episode | None:
         if not (found := self._spare.before(key, reward, successors, self._player)):
             return None
+        self.is_mixed = self._most > 1
         # An open episode was passed over for this one, and is likely the longest waiting.
         for passed_over in self._training.trim(max(len(self._training.episodes) - 1, 0)):
             self._keep_spare(passed_over)
-        return replace(found[-1], moves=list(found[-1].moves), is_spare=False)
+        return replace(found[-1], moves=list(found[-1].moves))
 
     def pay(self, key: int, reward: float, successors: Successors | None) -> None:
         """Note a reward that comes between the player's turns."""

@@ -351,7 +351,10 @@ class EpisodePlayer(CopiedWhole, ABC):
         evaluating: bool,
     ) -> None:
         reward = _checked_reward(reward)
-        if (episode := episodes.only) and not evaluating:
+        rules = self._rules
+        if (episode := episodes.only) and not (
+            evaluating or (read and rules and rules.ends_at_once)
+        ):
             episodes.only = None
         elif read and (successors := self._successors):
             episode = episodes.take(read(), reward, evaluating, successors)

@@ -54,11 +54,15 @@ class Successors:
         self._pays_early = game.get_type().reward_model == pyspiel.GameType.RewardModel.REWARDS
         self._known: dict[Trail, States] = {}
         self._kept = 0
+        self.ends_at_once = False
+        """Whether an episode can end before the player has moved."""
         self.usable = never_changes(game)  # To look ahead would use up a game's random numbers.
         """False once a look ahead has been too long."""
         if self.usable:
             with suppress(UnlistedError):
                 self.first = self._ahead(iter([game.new_initial_state()]))
+                states = (state for each in self.first.values() for state in each.states)
+                self.ends_at_once = any(state.is_terminal() for state in states)
 
     def _walk(self, states: Iterator[Any]) -> Iterator[Any]:
         """Up to the player's next turn or the end, and on the way wherever it may be paid."""
