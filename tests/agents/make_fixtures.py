@@ -2,6 +2,9 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
+
+from gymnasium.spaces import Discrete
 
 import lrl_agents as lrl
 import lrl_envs
@@ -10,8 +13,8 @@ FOLDER = Path(__file__).parent / "format1"
 
 
 def foreign():
-    env = lrl_envs.env("kuhn_poker")
-    return lrl_envs.Agent.for_env(env, "player_0", seed=0, recall=False)
+    env = SimpleNamespace(possible_agents=["a", "b"], action_space=lambda name: Discrete(2))
+    return lrl_envs.Agent.for_env(env, "a", seed=0)
 
 
 AGENTS = {

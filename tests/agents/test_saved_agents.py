@@ -5,10 +5,12 @@ import os
 import pickle
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyspiel
 import pytest
+from gymnasium.spaces import Discrete
 
 import lrl_agents as lrl
 import lrl_envs
@@ -20,7 +22,7 @@ AGENTS = {
     "default": lambda: lrl.Agent("leduc_poker", 1, seed=0),
     "current": lambda: lrl_envs.Agent("leduc_poker", 1, seed=0, evaluation="current"),
     "foreign": lambda: lrl_envs.Agent.for_env(
-        lrl_envs.env("leduc_poker"), "player_1", recall=False
+        SimpleNamespace(possible_agents=["a", "b"], action_space=lambda name: Discrete(3)), "b"
     ),
     "in a batch": lambda: lrl.Agent("leduc_poker", 1, "cfr+", batch=7),
     "started": lambda: lrl_envs.Agent("leduc_poker", 1, start=lrl.train("leduc_poker", "cfr", 3)),

@@ -236,9 +236,13 @@ def test_in_our_own_environments_it_is_scored_exactly():
 
 @pytest.mark.parametrize("name", ["nim(pile_sizes=1;2;3)", "dark_hex(board_size=2)", "leduc_poker"])
 def test_its_policy_is_what_it_plays_under_evaluation(name):
-    agents = lrl_envs.play_episodes(name, [lrl.Agent(name, 0), lrl_envs.Agent(name, 1)], 300).agents
+    agents = lrl_envs.play_episodes(
+        name, [lrl.Agent(name, 0, seed=0), lrl_envs.Agent(name, 1, seed=0)], 300, seed=0
+    ).agents
     values = lrl.evaluate(name, [agent.average_policy() for agent in agents]).values
-    result = lrl_envs.play_episodes(name, agents, 1000, is_evaluation=True, confidence=0.9999)
+    result = lrl_envs.play_episodes(
+        name, agents, 1000, seed=0, is_evaluation=True, confidence=0.9999
+    )
     assert (abs(result.mean - values) <= result.half_width + 0.01).all()
 
 

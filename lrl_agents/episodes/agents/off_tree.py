@@ -14,6 +14,7 @@ from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.forms import GameCheck
 from lrl_agents.interop.openspiel.moves import replay
+from lrl_agents.interop.openspiel.names import is_turn_based_form
 from lrl_agents.learners.path_step import PLAY
 from lrl_agents.learners.paths import UNKNOWN, Path, PathLearner
 
@@ -149,7 +150,8 @@ class ReplayingPolicy(openspiel_policy.Policy):
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         (player,), learner = self.player_ids, self._learner
-        self._check(state.get_game())
+        if self._check(state.get_game()) != is_turn_based_form(self.game):
+            raise InputError("This policy answers only for the form of the game that it learned.")
         if player_id not in (None, player) or not legal_actions(state, player):
             raise InputError(f"This policy answers only where player {player} is to move.")
         path, kind = Path(), None

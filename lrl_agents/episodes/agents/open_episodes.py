@@ -22,7 +22,7 @@ _PATIENCE = 10
 _STEPS_IN_DOUBT = 20
 _RETURNS_TO_BELIEVE = 100
 """After so many episodes have passed a first observation again, it no longer looks ahead there."""
-_SAVED = ("is_plain", "is_mixed", "_turns", "_returns_to_start", "_doubts")
+_SAVED = ("is_plain", "is_mixed", "is_told_of_starts", "_turns", "_returns_to_start", "_doubts")
 _USE_HANDLES = "In several environments at once, give each an agent.handle() and step that."
 
 
@@ -45,6 +45,8 @@ class OpenEpisodes:
         """The usual case: one training episode, which is in no pool."""
         self.is_plain = True
         """Whether the pools are empty, and one environment trains."""
+        self.is_told_of_starts = False
+        """Whether the environments say which of its turns begin an episode."""
         self.is_mixed = False
         """Whether several training episodes have been open at once."""
 
@@ -197,8 +199,9 @@ class OpenEpisodes:
             fits = any(each.trail == latest.trail for each in found)
             return pool.take(latest if fits else found[0])
         if self._markov and not self._is_trusted:
+            # Environments call in turn.
             is_next = found[0] is next(iter(pool.episodes))
-            if key in successors.first and not is_next:  # Environments call in turn.
+            if key in successors.first and not (is_next or self.is_told_of_starts):
                 return None
             # Any choice is a true path, but a wrong one leaves another observation with no episode.
             self._keep_spare(found[0])

@@ -15,6 +15,7 @@ from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.player import EpisodePlayer
 from lrl_agents.episodes.agents.successors import legal_actions
 from lrl_agents.episodes.games import GameSource
+from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
 from lrl_agents.interop.openspiel.strings import title
 
@@ -40,6 +41,8 @@ class Agent(EpisodePlayer, rl_agent.AbstractAgent):
         """The size of each kind. An environment sends either, and does not say which."""
         game, kinds = self.source.openspiel, ("information_state_tensor", "observation_tensor")
         provided = [kind for kind in kinds if getattr(game.get_type(), f"provides_{kind}")]
+        if not provided:
+            raise InputError(f"{title(game)} has no tensors to show an OpenSpiel agent.")
         return {kind: getattr(game, f"{kind}_size")() for kind in provided}
 
     @cached_property

@@ -11,7 +11,7 @@ from lrl_agents.episodes.agents.episode import key_of
 from lrl_agents.episodes.agents.foreign import Foreign, ObservedPolicy
 from lrl_agents.episodes.agents.on_tree import never_observed
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
-from lrl_agents.episodes.agents.player import EpisodePlayer
+from lrl_agents.episodes.agents.player import EpisodePlayer, shows_whole_state
 from lrl_agents.episodes.agents.successors import legal_actions
 from lrl_agents.episodes.referee import Referee
 from lrl_agents.errors import InputError, flag, unknown_name
@@ -53,21 +53,15 @@ class Agent(EpisodePlayer):
             raise unknown_name("agent", str(name), map(str, names))
         player, recall = names.index(name), flag("recall", recall)
         referee = getattr(bare := getattr(env, "unwrapped", env), "_referee", None)
-        if (
-            isinstance(referee, Referee)
-            and recall
-            and all(
-                getattr(env, space)(name) is getattr(bare, space)(name)
-                for space in ("observation_space", "action_space")
-            )
-        ):
-            game = referee.source.given
-            return cls(
-                game, player, seed=seed, evaluation=evaluation, max_observations=max_observations
-            )
-        agent = cls.__new__(cls)
-        agent._set_up(None, player, PathLearner(recall, max_observations), None, seed, evaluation)
-        agent._foreign = Foreign.of(env, name)
+        is_ours = isinstance(referee, Referee) and all(
+            getattr(env, space)(name) is getattr(bare, space)(name)
+            for space in ("observation_space", "action_space")
+        )
+        agent, source = cls.__new__(cls), referee.source if referee and is_ours else None
+        recall &= not (source and shows_whole_state(source.openspiel))
+        agent._set_up(source, player, PathLearner(recall, max_observations), None, seed, evaluation)
+        if not source:
+            agent._foreign = Foreign.of(env, name)
         return agent
 
     @cached_property

@@ -27,6 +27,7 @@ from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
+from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.learners.episodes import EpisodeLearner, for_episodes
 from lrl_agents.learners.paths import MOST_OBSERVATIONS, PathLearner
 from lrl_agents.play.policies import policy_of
@@ -41,7 +42,7 @@ def needs_no_tree(agent: AgentLike) -> bool:
     return isinstance(agent, str) and parse_agent(agent) == Spec(DEFAULT_AGENT, {})
 
 
-def _shows_whole_state(game: Any) -> bool:
+def shows_whole_state(game: Any) -> bool:
     kind = game.get_type()
     return (
         kind.information == pyspiel.GameType.Information.PERFECT_INFORMATION
@@ -113,7 +114,7 @@ class EpisodePlayer(CopiedWhole, ABC):
         learner: PathLearner | EpisodeLearner
         if needs_no_tree(agent) and all(each is None for each in options.values()):
             seat = None
-            learner = PathLearner(not _shows_whole_state(source.openspiel), max_observations)
+            learner = PathLearner(not shows_whole_state(source.openspiel), max_observations)
         else:
             seat = Seating(source.compiled).seat(for_episodes(agent), player)
             if start is not None:
@@ -145,11 +146,15 @@ class EpisodePlayer(CopiedWhole, ABC):
         self.stream: Stream = random_stream(seed, f"train {player}")
         """Where its random choices come from while it trains."""
         self._evaluation_stream = random_stream(seed, f"evaluate {player}")
-        markov = source is not None and _shows_whole_state(source.openspiel)
+        markov = source is not None and shows_whole_state(source.openspiel)
         self._open = OpenEpisodes(player, alone=False, markov=markov)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _CACHES}
+
+    def __repr__(self) -> str:
+        place = title(self.source.openspiel) if self.source else "a foreign environment"
+        return f"<Agent for player {self.player_id} of {place}, after {self.episodes:,} episodes>"
 
     @abstractmethod
     def _keys_at(self, state: Any) -> Sequence[int]:
@@ -164,7 +169,7 @@ class EpisodePlayer(CopiedWhole, ABC):
         if self.source is None:
             return None
         game = self.source.openspiel
-        return Successors(game, self.player_id, self._keys_at, _shows_whole_state(game))
+        return Successors(game, self.player_id, self._keys_at, shows_whole_state(game))
 
     @property
     def _successors(self) -> Successors | None:
@@ -314,6 +319,7 @@ class EpisodePlayer(CopiedWhole, ABC):
         if not episode and episodes.is_plain and successors:
             episode = Episode()
         elif begins:
+            episodes.is_told_of_starts = True
             episode = episodes.begin(evaluating, successors)
         elif not episode or evaluating or (successors and key in successors.first):
             if successors:
