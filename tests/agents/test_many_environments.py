@@ -160,6 +160,23 @@ def test_a_first_observation_that_could_continue_another_episode_begins_its_own(
     assert moves(False) == pytest.approx(moves(True), rel=0.02)
 
 
+def test_evaluating_while_episodes_are_open_changes_nothing():
+    def table(evaluations):
+        envs, agent = environments("tic_tac_toe", 8), lrl.Agent("tic_tac_toe", 0, seed=0)
+        agents, steps = [agent, Random(1)], envs.reset()
+        for tick in range(30):
+            outputs = [agents[step.current_player()].step(step) for step in steps]
+            steps, _, _, last = envs.step(outputs, reset_if_done=True)
+            for step in last:
+                if step.last():
+                    agent.step(step)
+            for _ in range(evaluations * (tick == 15)):
+                agent.step(rl_environment.Environment("tic_tac_toe").reset(), is_evaluation=True)
+        return agent.learner.table
+
+    assert np.array_equal(table(200), table(0))
+
+
 def test_gymnasiums_vector_environment_shares_one_opponent():
     agent = lrl_envs.Agent("kuhn_poker", 1, seed=0)
     vector = gymnasium.make_vec(lrl_envs.GYMNASIUM_ID, 8, game="kuhn_poker", opponents=agent)

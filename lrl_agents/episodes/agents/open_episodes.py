@@ -78,7 +78,7 @@ class OpenEpisodes:
 
     def put(self, episode: Episode) -> None:
         pool = self._evaluating if episode.evaluating else self._training
-        episode.turn = self._turns = self._turns + 1
+        episode.turn = self._turns = self._turns + (not episode.evaluating)
         is_lone = not (episode.evaluating or pool.episodes or self._evaluating.episodes)
         if is_lone and not (self.is_mixed or self._doubts):
             self.only, self.is_plain = episode, True
@@ -212,7 +212,7 @@ class OpenEpisodes:
 
     def _keep_spare(self, episode: Episode) -> None:
         self._spare.append(replace(episode, moves=list(episode.moves)))
-        self._spare.trim(_MOST_SPARE + 10 * len(self._training.episodes))
+        self._spare.trim(_MOST_SPARE + _PATIENCE * len(self._training.episodes))
 
     def _from_spare(self, key: int, reward: float, successors: Successors) -> Episode | None:
         if not (found := self._spare.before(key, reward, successors, self._player)):
