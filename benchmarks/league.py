@@ -11,12 +11,12 @@ import lrl_agents as lrl
 from benchmarks.common import best_of, duration, report
 
 
-def _usual_loop(make: Any, game: Any) -> None:
+def _usual_loop(make: Any, game: Any, rounds: int, measure: Any) -> None:
     solver = make(game)
-    for done in range(1, 101):
+    for done in range(1, rounds + 1):
         solver.evaluate_and_update_policy()
         if done % 10 == 0:
-            pyspiel.exploitability(game, solver.average_policy())
+            measure(game, solver.average_policy())
 
 
 def _beside(job: str, ours: float, theirs: float, peer: str = "OpenSpiel") -> None:
@@ -61,13 +61,22 @@ def _networks() -> None:
     _beside("Connect Four: a network, 1,000 deals", ours, best_of(1, one_at_a_time), "a plain loop")
 
 
+def _solvers(name: str, rounds: int) -> None:
+    """A small game stays compiled, so the best of three leaves out its first load."""
+    game, ours = pyspiel.load_game(name), partial(lrl.Solver, agents="cfr")
+
+    def timed(make: Any, measure: Any) -> float:
+        return best_of(3, partial(_usual_loop, make, game, rounds, measure))
+
+    theirs = timed(pyspiel.CFRSolver, pyspiel.exploitability)
+    job = f"{name}: {rounds:,} rounds, measured every 10"
+    _beside(f"{job} by pyspiel", timed(ours, pyspiel.exploitability), theirs)
+    _beside(f"{job} by evaluate", timed(ours, lrl.evaluate), theirs)
+
+
 def main() -> None:
-    for name in ("kuhn_poker", "leduc_poker"):
-        game, solvers = (
-            pyspiel.load_game(name),
-            (partial(lrl.Solver, agents="cfr"), pyspiel.CFRSolver),
-        )
-        timings = [best_of(3, partial(_usual_loop, make, game)) for make in solvers]
-        _beside(f"{name}: 100 rounds, measured every 10", *timings)
+    _solvers("kuhn_poker", 100)
+    _solvers("kuhn_poker", 1000)
+    _solvers("leduc_poker", 100)
     _checkpoints()
     _networks()

@@ -6,6 +6,7 @@ from typing import Any
 from lrl_agents._runtime.devices import CPU
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.errors import InputError, flag
+from lrl_agents.interop.kept_games import kept_game
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.learners.trigger_oftrl import gaps_learned
@@ -65,7 +66,7 @@ class Solver(CopiedWhole):
             "device": device,
         }
         agents = _spec(agents, settings)
-        run = Run(game, agents, alternate=all(asked), **options)
+        run = Run(kept_game(game, threads), agents, alternate=all(asked), **options)
         if not asked and any(map(gaps_learned, run.learners)):
             run = Run(run.game, agents, **options)
         self.run = run
