@@ -13,32 +13,41 @@ from lrl_agents.interop.openspiel.copying import blank_bot, make_copyable
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.moves import NO_ACTION
 from lrl_agents.interop.openspiel.policy import policy_reader
-from lrl_agents.play.policies import policy_of
+from lrl_agents.play.policies import Networks, for_seat, policy_of, reads_observations
 from lrl_agents.play.seats import Seating, label_of
 
 
 class Bot(CopiedWhole, pyspiel.Bot):
     """Samples one player's moves from any OpenSpiel policy, or from whatever has one.
 
-    A spec such as "nash", or the path of a saved run, needs `game`.
+    A spec such as "nash", or the path of a saved run, needs `game`. A function is that of
+    `lrl_envs.as_policy`. It is asked at each move, about the observations of `recall`.
     """
 
     def __init__(
-        self, policy: Any, player_id: int, seed: int | None = None, *, game: GameLike | None = None
+        self,
+        policy: Any,
+        player_id: int,
+        seed: int | None = None,
+        *,
+        game: GameLike | None = None,
+        recall: bool = True,
     ) -> None:
         pyspiel.Bot.__init__(self)
-        self.policy = policy_of(policy)
-        if game is not None:
+        self._player = whole_number("player_id", player_id)
+        self.policy = policy_of(for_seat(policy, self._player))
+        if reads_observations(self.policy):
+            self.policy = Networks.policy(self.policy, game, recall)
+        elif game is not None:
             seating = Seating(load_game(game))
-            self.policy = seating.policy(policy, seat_number(player_id, seating.game.num_players))
+            seat = seat_number(player_id, seating.game.num_players)
+            self.policy = seating.policy(self.policy, seat)
         if not is_policy(self.policy):
             raise InputError(
-                "A Bot needs an OpenSpiel policy, or a run, solver or solution; not "
-                f"{label_of(policy)}. For 'uniform', 'nash' or a saved run, also pass game=. "
-                "For a function, give lrl_envs.as_policy(game, function)."
+                "A Bot needs an OpenSpiel policy, or a run, solver, solution or network; not "
+                f"{label_of(policy)}. For 'uniform', 'nash' or a saved run, also pass game=."
             )
         self._read = policy_reader(self.policy)
-        self._player = whole_number("player_id", player_id)
         if isinstance(own := getattr(self.policy, "game", None), pyspiel.Game):
             seat_number(player_id, own.num_players())
         make_copyable(self.policy)

@@ -4,19 +4,24 @@ The answer tells which: a whole number for one observation, or a table for a bat
 taken for the other.
 """
 
+import copy
 import random
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lrl_agents.adapters.sampling import Stream, draw
-from lrl_agents.episodes.networks import Network, answer_of
+from lrl_agents.episodes.games import GameSource
+from lrl_agents.episodes.networks import Network, answer_of, as_policy
 from lrl_agents.episodes.referee import Referee, whole_action
-from lrl_agents.errors import InputError, cause_of
-from lrl_agents.interop.openspiel.foreign_policies import distribution
+from lrl_agents.errors import InputError, cause_of, flag
+from lrl_agents.games.finite import FiniteGame
+from lrl_agents.interop.loading import GameLike
+from lrl_agents.interop.openspiel.foreign_policies import Row, distribution
+from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.play.policies import Networks
 
 _ROUNDING = 1e-3
 """How far half-precision arithmetic may move a sum of probabilities."""
@@ -28,23 +33,27 @@ def _table(function: Network, player: int, referees: Sequence[Referee]) -> Any:
     return answer_of(function, {name: np.array([each[name] for each in seen]) for name in seen[0]})
 
 
-def _drawn(player: int, row: Any, referee: Referee, stream: Stream) -> int:
+def _row(player: int, row: Any, referee: Referee) -> Row:
     legal = referee.legal[player]
     answer = zip(legal, row[legal].tolist(), strict=True)
-    checked = distribution(
+    return distribution(
         answer, legal, player, lambda: f"the history {referee.state.history()}", _ROUNDING
     )
-    return legal[draw(stream, list(checked.values()))]
+
+
+def _rows(table: Any, player: int, referees: Sequence[Referee]) -> list[Row]:
+    if table.shape != (shape := (len(referees), referees[0].game.num_distinct_actions())):
+        raise InputError(
+            f"The function must return probabilities of shape {shape}, not {table.shape}."
+        )
+    return list(map(partial(_row, player), table, referees))
 
 
 def _actions(
     table: Any, player: int, referees: Sequence[Referee], streams: Sequence[Stream]
 ) -> list[int]:
-    if table.shape != (shape := (len(referees), referees[0].game.num_distinct_actions())):
-        raise InputError(
-            f"The function must return probabilities of shape {shape}, not {table.shape}."
-        )
-    return list(map(partial(_drawn, player), table, referees, streams))
+    pairs = zip(_rows(table, player, referees), streams, strict=True)
+    return [list(row)[draw(stream, list(row.values()))] for row, stream in pairs]
 
 
 def network_actions(
@@ -54,19 +63,55 @@ def network_actions(
     return _actions(_table(function, player, referees), player, referees, streams)
 
 
-def is_network(function: Callable[..., Any], player: int, referee: Referee) -> bool:
-    """Whether it answers a batch with a table, at a turn that random play reaches."""
-    referee.observer  # noqa: B018 - it must watch from the start.
-    stream = referee.chance = random.Random(0)
-    for _ in range(_PLAYOUTS):
-        referee.reset()
-        while referee.legal and player not in referee.legal:
-            referee.play({each: stream.choice(legal) for each, legal in referee.legal.items()})
-        if referee.legal:
-            with suppress(Exception):
-                return _table(function, player, [referee]).ndim == 2
-            break
-    return False
+class NetworkPolicy:
+    """A batched function as an OpenSpiel policy, which asks it at each state and needs no tree.
+
+    Without `game`, it observes the game of the state that it is first asked about.
+    """
+
+    def __init__(self, function: Network, game: GameLike = None, recall: bool = True) -> None:
+        self.function, self.recall = function, flag("recall", recall)
+        self._source = None if game is None else GameSource(game)
+        self._referee: Referee | None = None
+
+    @property
+    def game(self) -> Any:
+        return self._source and self._source.openspiel
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_referee": None}
+
+    def _new_referee(self) -> Referee:
+        assert self._source
+        referee = Referee(copy.deepcopy(self._source), recall=self.recall)
+        referee.observer  # noqa: B018 - it must watch from the start.
+        return referee
+
+    def action_probabilities(self, state: Any, player_id: int | None = None) -> Row:
+        player = state.current_player() if player_id is None else player_id
+        self._source = self._source or GameSource(state.get_game())
+        referee = self._referee = self._referee or self._new_referee()
+        referee.follow(state.history())
+        return _rows(_table(self.function, player, [referee]), player, [referee])[0]
+
+    def try_out(self, player: int) -> Any:
+        """The answer to a batch of one turn that random play reaches. None if it reaches none."""
+        referee = self._new_referee()
+        stream = referee.chance = random.Random(0)
+        for _ in range(_PLAYOUTS):
+            referee.reset()
+            while referee.legal and player not in referee.legal:
+                referee.play({each: stream.choice(legal) for each, legal in referee.legal.items()})
+            if referee.legal:
+                return _table(self.function, player, [referee])
+        return None
+
+    def snapshot_on(self, game: FiniteGame, player: int) -> TreeplexPolicy:
+        observed = game if self.game is None or self.game is game.openspiel.game else self.game
+        return as_policy(observed, self.function, player_id=player, recall=self.recall)
+
+
+Networks.policy = NetworkPolicy
 
 
 class FunctionPlayer:

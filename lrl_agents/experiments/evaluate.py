@@ -1,6 +1,5 @@
 """`evaluate`: the exact scores of anything that plays a fixed strategy, in all seats or in one."""
 
-from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,17 +8,18 @@ import numpy as np
 
 from lrl_agents._support.arrays import Floats
 from lrl_agents.adapters.sampling import seat_number
-from lrl_agents.episodes.networks import as_policy
+from lrl_agents.episodes.functions import NetworkPolicy
 from lrl_agents.errors import InputError, number_in
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
-from lrl_agents.interop.loading import GameLike, load_game
+from lrl_agents.interop.kept_games import kept_game
+from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.measures.evaluate import Evaluation
 from lrl_agents.measures.solve import program_size
-from lrl_agents.play.policies import for_seat, policy_of, reads_observations
+from lrl_agents.play.policies import for_seat, is_vector, one_or_each, policy_of, reads_observations
 from lrl_agents.play.seats import Seating, label_of
 from lrl_agents.play.solving import solve
 
@@ -31,29 +31,39 @@ _VALUES: WeakKeyDictionary[Game, tuple[Floats, float]] = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class SeatEvaluation:
-    """One seat of a two-player game, against an opponent who knows its strategy."""
+    """One seat. In a finite two-player game it faces an opponent who knows its strategy.
+
+    In any other game it faces the others' given strategies, and has only `value` and `gain`.
+    """
 
     player: int
-    best_response: TreeplexPolicy
+    best_response: TreeplexPolicy | None = None
     """The opponent's, which answers for that seat alone."""
-    best_response_value: float
+    best_response_value: float | None = None
     """What the opponent gets with it."""
     worst_case: float | None = None
-    """The least that the seat can expect. Like the rest, None unless the game is constant-sum."""
+    """The least that the seat can expect. Like the next two, it needs a constant-sum game."""
     game_value: float | None = None
     """What the seat gets in equilibrium."""
     value_error: float | None = None
     """The most by which `game_value` can be off, unless the caller gave it."""
+    value: float | None = None
+    """What the seat gets against the others."""
+    gain: float | None = None
+    """What it would add by best-responding to them: its share of NashConv."""
 
     @property
     def exploitability(self) -> float | None:
         """`game_value - worst_case`. The mean over both seats is that of the whole policy."""
         if self.game_value is None or self.worst_case is None:
             return None
-        return max(0.0, self.game_value - self.worst_case)
+        gap = self.game_value - self.worst_case
+        # More than rounding below 0, it shows that the caller's `game_value` is too low.
+        is_rounding = self.value_error is not None or -gap < 1e-12 * abs(self.game_value)
+        return max(0.0, gap) if is_rounding else gap
 
     def __repr__(self) -> str:
-        names = "exploitability", "worst_case", "game_value", "best_response_value"
+        names = "exploitability", "worst_case", "game_value", "best_response_value", "value", "gain"
         known = [f"{name}={x:.6g}" for name in names if (x := getattr(self, name)) is not None]
         return f"<Player {self.player}: {', '.join(known)}>"
 
@@ -70,15 +80,14 @@ def _game_values(game: FiniteGame) -> tuple[Floats, float]:
 
 
 def _strategy(seating: Seating, item: Any, player: int, recall: bool) -> Floats:
-    """The strategy of anything that plays a fixed one. A vector is taken as it is."""
     game, item = seating.game, policy_of(for_seat(item, player))
     if reads_observations(item):
-        item = as_policy(game, item, player_id=player, recall=recall)
+        item = NetworkPolicy(item, recall=recall)
     if is_policy(item):
         compiled = finite(game, "A policy")
         return compiled.treeplexes[player].sequence_form(behavior_of(compiled, item, player))
-    if isinstance(item, Sized) and not isinstance(item, str):
-        return item  # type: ignore[return-value]
+    if is_vector(item):  # `join` checks it.
+        return item
     if (fixed := seating.fixed(item, player)) is None:
         raise InputError(
             f"{label_of(item)} has no strategy until it has played. "
@@ -107,6 +116,18 @@ def _one_seat(game: FiniteGame, strategy: Floats, player: int, value: Any) -> Se
     return SeatEvaluation(*facts, best, worst, number_in("game_value", value, -1e308, 1e308))
 
 
+def _all_seats(game: Game, policy: Any, items: list[Any], recall: bool) -> Evaluation:
+    if device := device_in(policy):
+        device.require_game(finite(game, "A correlation device"))
+        return Evaluation(device.values, device.gains)
+    if isinstance(policy, TreeplexPolicy) and policy.compiled is game:
+        profile = policy.profile  # It needs no checks.
+    else:
+        seating = Seating(game)
+        profile = game.join([_strategy(seating, x, i, recall) for i, x in enumerate(items)])
+    return Evaluation(*game.meter.values_and_gains(profile))
+
+
 def evaluate(
     game: GameLike,
     policy: Any,
@@ -117,38 +138,33 @@ def evaluate(
 ) -> Any:
     """Measure anything that plays a fixed strategy, or a list with one for each seat.
 
-    With `player`, or for a policy that answers for one seat only, it measures that seat alone.
-    The game is then solved for its value, once for each loaded game, unless `game_value` gives it.
+    With `player`, or for a policy that answers for one seat only, it gives a `SeatEvaluation`. A
+    two-player game is then solved for its value, once for each loaded game, unless `game_value`
+    gives it.
     A function is that of `lrl_envs.as_policy`, and is shown the observations of `recall`.
     """
-    compiled = load_game(game)
-    if device := device_in(policy):
-        if player is not None or game_value is not None:
-            raise InputError("A correlation device is measured in all seats. Read gains[player].")
-        device.require_game(finite(compiled, "A correlation device"))
-        return Evaluation(device.values, device.gains)
+    compiled = kept_game(game)
     players = compiled.num_players
-    if isinstance(policy, list | tuple):
-        if len(items := policy) != players:
-            raise InputError(f"{len(items)} strategies for {players} players.")
-    else:
-        items = [policy := policy_of(policy)] * players
+    if not isinstance(policy, list | tuple) and not device_in(policy):
+        policy = policy_of(policy)
         if player is None and len(seats := getattr(policy, "player_ids", [])) == 1 < players:
             player = seats[0]
+    if len(items := one_or_each(policy, players)) != players:
+        raise InputError(f"{len(items)} strategies for {players} players.")
+    if player is not None:
+        player = seat_number(player, players)
+        if players == 2 and isinstance(compiled, FiniteGame) and not device_in(policy):
+            strategy = _strategy(Seating(compiled), items[player], player, recall)
+            return _one_seat(compiled, strategy, player, game_value)
+        if len(getattr(policy, "player_ids", items)) < players:
+            raise InputError(
+                f"With {players} players, what one seat gets depends on the others. Give a list "
+                f"with a policy for each player, and player={player}."
+            )
+    if game_value is not None:
+        raise InputError("game_value belongs to one seat, player=, of a finite two-player game.")
+    whole = _all_seats(compiled, policy, items, recall)
     if player is None:
-        if game_value is not None:
-            raise InputError("game_value belongs to one seat. Say which, with player=.")
-        if isinstance(policy, TreeplexPolicy) and policy.compiled is compiled:
-            profile = policy.profile  # It needs no checks.
-        else:
-            seating = Seating(compiled)
-            profile = compiled.join([_strategy(seating, x, i, recall) for i, x in enumerate(items)])
-        return Evaluation(*compiled.meter.values_and_gains(profile))
-    player = seat_number(player, players)
-    if players != 2:
-        raise InputError(
-            f"One seat alone can be measured only in a two-player game, and {compiled.name} has "
-            f"{players}. Give a list with a policy for each player, and read gains[{player}]."
-        )
-    strategy = _strategy(Seating(compiled), items[player], player, recall)
-    return _one_seat(finite(compiled, "One seat's exploitability"), strategy, player, game_value)
+        return whole
+    value = None if whole.values is None else float(whole.values[player])
+    return SeatEvaluation(player, value=value, gain=float(whole.gains[player]))

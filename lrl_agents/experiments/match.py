@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -19,9 +19,10 @@ from lrl_agents.experiments.plots.heat_map import MOST_LABELLED, heat_map
 from lrl_agents.games.base import Game
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.fixed import FixedStrategy
+from lrl_agents.play.policies import one_or_each
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
 from lrl_agents.play.seat_facts import settings_of
-from lrl_agents.play.seats import AgentLike, Seating, distinct_labels, titled
+from lrl_agents.play.seats import AgentLike, Seating, by_seat, distinct_labels, titled
 from lrl_agents.storage.folder import Folder, open_folder
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_SEATINGS = 4096
+Entrants = Sequence[Any] | Mapping[str, Any]
+"""Each plays every seat, or is a list with one for each."""
 MODES = {"learning": "while learning", "frozen": "frozen after self-play"}
 
 
@@ -119,6 +122,17 @@ def _pairing(seating: tuple[str, ...], run: Run) -> Pairing:
     return Pairing(seating, payoffs, run.regret)
 
 
+def by_name(agents: Any) -> dict[str, Any]:
+    """From a dict, or from a list, whose entries are then named by their labels."""
+    if isinstance(agents, list | tuple) and agents:
+        return distinct_labels(agents)
+    if not (isinstance(agents, Mapping) and agents):
+        raise InputError("Give a list of at least one agent, or a dict of them by name.")
+    if len(named := {str(name): each for name, each in agents.items()}) < len(agents):
+        raise InputError(f"Two of these names read the same: {list(agents)}.")
+    return named
+
+
 def checked_seatings(names: Collection[str], players: int, most: int) -> list[tuple[str, ...]]:
     if len(names) ** players > most:
         raise InputError(
@@ -131,36 +145,41 @@ def checked_seatings(names: Collection[str], players: int, most: int) -> list[tu
 class MatchPlan:
     """A match whose arguments have been checked. `play` fills in `result`, seating by seating."""
 
-    def __init__(
-        self, game: GameLike, agents: Sequence[AgentLike], rounds: int, alternate: bool
-    ) -> None:
+    def __init__(self, game: GameLike, agents: Entrants, rounds: int, alternate: bool) -> None:
         rounds, self._alternate = whole_number("rounds", rounds, 1), flag("alternate", alternate)
         self._game = game = load_game(game)
-        self._named = named = distinct_labels(agents)
+        self._named = named = {
+            label: by_seat(game, one_or_each(agent, game.num_players))
+            for label, agent in by_name(agents).items()
+        }
         self.seatings = checked_seatings(named, game.num_players, MAX_SEATINGS)
         if Run(game, "uniform").values is None:
             raise InputError(f"match needs payoffs, and {game.name} supplies only gradients.")
         self._seating = Seating(game)
-        firsts = {label: self._seating.seats(agent)[0] for label, agent in named.items()}
+        seats = {label: self._seating.seats(listed) for label, listed in named.items()}
+        firsts = {label: each[0] for label, each in seats.items()}
         titles = {
             label: label.replace(seat.label, titled(seat.label, settings_of(seat.learner)), 1)
             for label, seat in firsts.items()
         }
+        self._responds = {x: [seat.learner.responds for seat in each] for x, each in seats.items()}
         self._frozen: dict[str, list[AgentLike]] = {
-            label: [agent] * game.num_players
-            for label, agent in named.items()
-            if firsts[label].learner.responds
+            label: listed for label, listed in named.items() if all(self._responds[label])
         }
         self.result = Match(game, tuple(named), rounds, titles)
 
     def _play(self, seating: tuple[str, ...], on_progress: Callable[[Run], object] | None) -> None:
-        seats = [self._seating.seat(self._named[label], seat) for seat, label in enumerate(seating)]
+        seats = [
+            self._seating.seat(self._named[label][seat], seat) for seat, label in enumerate(seating)
+        ]
         run = Run(self._game, seats, alternate=self._alternate)
         run.advance(self.result.rounds, on_progress=on_progress)
         self.result.learning[seating] = _pairing(seating, run)
-        if len(set(seating)) == 1 and seating[0] not in self._frozen:
-            averages = run.points("average")
-            self._frozen[seating[0]] = [partial(FixedStrategy, strategy=x) for x in averages]
+        if len(set(seating)) == 1:
+            self._frozen[seating[0]] = [
+                "best-response" if responds else partial(FixedStrategy, strategy=average)
+                for responds, average in zip(self._responds[seating[0]], run.points(), strict=True)
+            ]
 
     def _play_frozen(self, seating: tuple[str, ...]) -> None:
         if self._frozen.keys() >= set(seating):
@@ -187,7 +206,7 @@ class MatchPlan:
 
 def match(
     game: GameLike,
-    agents: Sequence[AgentLike],
+    agents: Entrants,
     rounds: int = DEFAULT_ROUNDS,
     *,
     alternate: bool = False,

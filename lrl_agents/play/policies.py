@@ -2,19 +2,27 @@
 
 import inspect
 import os
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
+import pyspiel
 
 from lrl_agents._support.arrays import Floats
-from lrl_agents.errors import InputError
+from lrl_agents.errors import InputError, cause_of
 from lrl_agents.games.base import Game
+from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.learners.registry import makes_rules
+from lrl_agents.learners.registry import make_learner, makes_rules
 from lrl_agents.measures.solve import Solution
 from lrl_agents.play.saved_policy import SavedPolicy
+from lrl_agents.sets.base import StrategySet
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,13 @@ class Points:
         if game is not self.game and game.fingerprint != self.game.fingerprint:
             raise InputError(f"The run is of {self.game.name}, a different game from {game.name}.")
         return FixedStrategy(game.strategy_sets[player], self.strategies[player])
+
+
+class Networks:
+    """Observations are defined in `episodes`, above this package, so it fills this in."""
+
+    policy: ClassVar[Callable[..., Any]]
+    """`NetworkPolicy(function, game, recall)`."""
 
 
 def _first_parameter(item: Any) -> str | None:
@@ -62,10 +77,43 @@ def reads_observations(item: Any) -> bool:
     return not (is_policy(item) or makes_rules(item) or _first_parameter(item) == "strategy_set")
 
 
+def is_vector(item: Any) -> bool:
+    """Whether it is one player's strategy, and not a list with something for each seat."""
+    if isinstance(item, list | tuple):
+        return bool(item) and all(isinstance(each, Real) for each in item)
+    return hasattr(item, "__len__") and not callable(item) and np.ndim(item) == 1
+
+
+def one_or_each(given: Any, players: int) -> list[Any]:
+    """A list by seat, from such a list or from one thing for every seat."""
+    is_listed = isinstance(given, list | tuple) and not is_vector(given)
+    return list(given) if is_listed else [given] * players
+
+
+def learner_or_policy(function: Any, strategy_set: StrategySet, game: Game, player: int) -> Any:
+    """The learner that `function` makes of a strategy set, or else what it plays as a network."""
+    try:
+        return make_learner(function, strategy_set)
+    except Exception as error:
+        if not (reads_observations(function) and isinstance(game, FiniteGame)):
+            raise
+        try:
+            (network := Networks.policy(function, game)).try_out(player)
+        except Exception as other:
+            if not isinstance(error, InputError) and repr(other) != repr(error):
+                error.add_note(
+                    "A function makes a learner of a strategy set, or gives probabilities for a "
+                    f"batch of observations. Given a batch, with recall: {cause_of(other)}"
+                )
+            raise error from None
+    return network
+
+
 def policy_of(source: Any) -> Any:
     """The policy that `source` plays when it is not learning. Anything else is returned as it is.
 
-    Our own classes answer through `evaluated_policy()`. A path names a saved run.
+    Our own classes answer through `evaluated_policy()`, and OpenSpiel's solvers through
+    `average_policy()`. A path names a saved run.
     """
     if isinstance(source, type):
         return source
@@ -75,7 +123,12 @@ def policy_of(source: Any) -> Any:
         return source.policy
     if hasattr(source, "evaluated_policy"):
         return source.evaluated_policy()
-    if hasattr(source, "evaluate_and_update_policy"):
-        # The other policy of OpenSpiel's C++ solvers points into the solver, and dies with it.
-        return getattr(source, "tabular_average_policy", source.average_policy)()
+    if hasattr(source, "tabular_average_policy"):  # Unlike their other policy, this is a copy.
+        return source.tabular_average_policy()
+    if hasattr(source, "average_policy") and not (is_policy(source) or shows_only_moves(source)):
+        if isinstance(policy := source.average_policy(), pyspiel.Policy):
+            weakref.finalize(
+                policy, id, source
+            )  # It points into the solver, which must outlive it.
+        return policy
     return source

@@ -23,8 +23,9 @@ from lrl_agents.measures.solve import solve_exactly
 from lrl_agents.play.policies import (
     Points,
     for_seat,
+    is_vector,
+    learner_or_policy,
     policy_of,
-    reads_observations,
     shows_only_moves,
 )
 from lrl_agents.play.saved_policy import SavedPolicy
@@ -60,6 +61,8 @@ def label_of(agent: AgentLike) -> str:
     if isinstance(agent, Rule):
         settings = ",".join(f"{key}={value}" for key, value in agent.settings().items())
         return type(agent).__name__ + (settings and f":{settings}")
+    if is_vector(agent):
+        return "strategy"
     if isinstance(agent, partial):
         return label_of(agent.func)
     return getattr(agent, "__name__", None) or type(agent).__name__
@@ -167,17 +170,12 @@ class Seating:
                 "episodes with lrl.league or lrl_envs.play_episodes."
             )
         if callable(agent) or isinstance(agent, Rule):
-            try:
-                return make_learner(agent, strategy_set)
-            except Exception as error:
-                if reads_observations(agent):
-                    error.add_note(
-                        "Here a function is called with a strategy set, to make a learner. For a "
-                        "function of observations, give lrl_envs.as_policy(game, function)."
-                    )
-                raise
+            made = learner_or_policy(agent, strategy_set, self.game, player)
+            return made if isinstance(made, BoundLearner) else self._learner(made, player)
+        if is_vector(agent):
+            return FixedStrategy(strategy_set, self.game.checked_strategy(player, agent))
         raise InputError(
             f"{label_of(agent)} is not an agent. A seat takes a spec such as 'cfr+', an lrl.Rule, "
-            "a run, a policy, or a class or function that turns a strategy set into a learner "
-            "with next_strategy() and observe_utility(u)."
+            "a run, a policy, a network, or a class or function that turns a strategy set into a "
+            "learner with next_strategy() and observe_utility(u)."
         )

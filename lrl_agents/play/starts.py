@@ -16,7 +16,7 @@ from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.learners.centred import Centred
 from lrl_agents.learners.start import Start
-from lrl_agents.play.policies import Points, policy_of
+from lrl_agents.play.policies import Points, policy_of, reads_observations
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.play.seats import AgentLike, Seat, Seating, label_of
 from lrl_agents.sets.embedded import EmbeddedSet
@@ -67,9 +67,9 @@ def _unknown(start: StartLike) -> InputError:
 def _fixed(seating: Seating, start: StartLike, player: int) -> tuple[Floats, Floats | None]:
     """The strategy that `start` stands for, and in a finite game its behaviour."""
     is_spec = isinstance(start, str) and parse_agent(start).name in _AGENTS
-    if not (is_spec or isinstance(start, SavedPolicy) or is_policy(start)):
+    may_be_fixed = isinstance(start, SavedPolicy) or is_policy(start) or reads_observations(start)
+    if not (fixed := (is_spec or may_be_fixed) and seating.fixed(start, player)):
         raise _unknown(start)
-    fixed = seating.seat(start, player).learner
     return fixed.strategy, fixed.behavior() if isinstance(seating.game, FiniteGame) else None
 
 

@@ -1,10 +1,11 @@
 import array
+import gc
 
 import numpy as np
 import pyspiel
 import pytest
 from open_spiel.python import policy as python_policy
-from open_spiel.python.algorithms import best_response, cfr
+from open_spiel.python.algorithms import best_response, cfr, external_sampling_mccfr
 
 import lrl_agents as lrl
 from lrl_agents.experiments import evaluate as evaluation
@@ -62,8 +63,53 @@ def test_other_games_have_no_value_to_measure_against():
     result = lrl.evaluate(policy.compiled, policy, player=0)
     assert result.best_response_value == pytest.approx(answer_to(policy, 0))
     assert result.exploitability is result.worst_case is None
-    with pytest.raises(lrl.InputError, match=r"gains\[1\]"):
-        lrl.evaluate(game("kuhn_poker(players=3)"), "uniform", player=1)
+
+
+def test_one_of_three_seats_is_measured_against_the_other_two():
+    kuhn = game("kuhn_poker(players=3)")
+    policy = lrl.train(kuhn, "cfr", 3).average_policy()
+    root = policy.game.new_initial_state()
+    value = pyspiel.expected_returns(root, policy, -1, True)[1]
+    best = best_response.BestResponsePolicy(policy.game, 1, policy).value(root)
+    alone = lrl.TreeplexPolicy.of_player(kuhn, 1, policy.behavior(1))
+    for given in (policy, [policy, alone, policy]):
+        result = lrl.evaluate(kuhn, given, player=1)
+        assert (result.value, result.gain) == pytest.approx((value, best - value))
+        assert result.exploitability is None
+    with pytest.raises(lrl.InputError, match="depends on the others"):
+        lrl.evaluate(kuhn, alone)
+
+
+def test_a_game_value_of_the_wrong_sign_does_not_read_as_perfect_play():
+    result = lrl.evaluate(game("kuhn_poker"), "nash", player=1, game_value=-1 / 18)
+    assert result.exploitability == pytest.approx(-1 / 9)
+
+
+def test_only_games_that_their_strings_fix_are_kept(tmp_path):
+    solvers = [lrl.Solver(each) for each in ("kuhn_poker", pyspiel.load_game("kuhn_poker"))]
+    assert solvers[0].run.game is solvers[1].run.game
+    assert lrl.Solver("kuhn_poker(players=3)").run.game.num_players == 3
+    for payoff in (1, 2):
+        (path := tmp_path / "one.efg").write_text(
+            'EFG 2 R "" { "A" "B" } ""\np "" 1 1 "i" { "a" "b" } 0\n'
+            f't "" 1 "" {{ {payoff} 0 }}\nt "" 2 "" {{ 0 0 }}\n'
+        )
+        assert lrl.evaluate(f"efg_game(filename={path})", "uniform").values[0] == payoff / 2
+
+
+@pytest.mark.parametrize(
+    "make", [external_sampling_mccfr.ExternalSamplingSolver, pyspiel.ExternalSamplingMCCFRSolver]
+)
+def test_any_openspiel_solver_stands_for_its_average_and_outlives_its_bot(make):
+    kuhn = pyspiel.load_game("kuhn_poker")
+    solver = make(kuhn)
+    for _ in range(50):
+        (getattr(solver, "iteration", None) or solver.run_iteration)()
+    expected = lrl.evaluate(kuhn, solver.average_policy()).nash_conv
+    bots = [lrl.Bot(solver, seat) for seat in (0, 1)]
+    del solver
+    gc.collect()
+    assert lrl.evaluate(kuhn, bots).nash_conv == pytest.approx(expected)
 
 
 def test_every_exact_call_takes_whatever_has_a_policy(tmp_path):

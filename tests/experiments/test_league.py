@@ -345,5 +345,3 @@ def test_episodes_take_both_kinds_of_function_and_whatever_has_a_policy(tmp_path
         assert returns(source) == returns(solver.run)
     assert returns(lrl.solve(kuhn)) == returns("nash")
     assert lrl.evaluate(kuhn, uniformly).nash_conv == pytest.approx(11 / 12)
-    with pytest.raises(Exception, match="as_policy"):
-        lrl.train(kuhn, uniformly, 1)

@@ -1,36 +1,44 @@
 """Readies each entrant of a league for each seat: to be scored exactly, and to be sampled."""
 
-import copy
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyspiel
 
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.episodes.functions import is_network
+from lrl_agents.episodes.functions import NetworkPolicy
 from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.networks import as_policy
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.errors import InputError
 from lrl_agents.experiments.leagues.stand_ins import StandIn
+from lrl_agents.experiments.match import by_name
 from lrl_agents.games.base import Game
-from lrl_agents.games.catalog import NAMED_GAMES, is_named_game
 from lrl_agents.games.finite import finite
-from lrl_agents.interop.loading import GameLike, load_game, names_a_file
+from lrl_agents.interop.kept_games import uncompiled
+from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
-from lrl_agents.interop.openspiel.names import openspiel_game
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.learners.fixed import FixedStrategy
-from lrl_agents.play.policies import for_seat, policy_of, reads_observations, shows_only_moves
+from lrl_agents.learners.registry import make_learner
+from lrl_agents.measures.correlated.best import device_in
+from lrl_agents.play.policies import (
+    for_seat,
+    one_or_each,
+    policy_of,
+    reads_observations,
+    shows_only_moves,
+)
 from lrl_agents.play.run import Run
-from lrl_agents.play.seats import AGENT_NAMES, Seating, distinct_labels, is_uniform, label_of
+from lrl_agents.play.seats import AGENT_NAMES, Seating, is_uniform, label_of
+from lrl_agents.sets.product import Simplex
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +56,12 @@ def _own_seats(item: Any) -> Collection[int] | None:
     return None if seat is None else [seat() if callable(seat) else seat]
 
 
+def _makes_learners(function: Any) -> bool:
+    with suppress(Exception):
+        return make_learner(function, Simplex(2)) is not None
+    return False
+
+
 def _checked(name: str, item: Any, seat: int) -> Any:
     """`item`, or its `Path` if it is text that names a directory."""
     if isinstance(item, str):
@@ -63,7 +77,9 @@ def _checked(name: str, item: Any, seat: int) -> Any:
 
 
 def _by_seat(name: str, entrant: Any, players: int) -> list[Any]:
-    items = list(entrant) if isinstance(entrant, list | tuple) else [entrant] * players
+    if device := device_in(entrant):
+        entrant = device.bots()
+    items = one_or_each(entrant, players)
     if len(items) != players:
         raise InputError(f"{name} lists {len(items)} players for {players} seats.")
     # Such a bot does not say which seat is its own, and crashes the process in any other.
@@ -75,14 +91,7 @@ def _by_seat(name: str, entrant: Any, players: int) -> list[Any]:
 
 def named_entrants(entrants: Any, players: int) -> dict[str, list[Any]]:
     """What each entrant puts in each seat."""
-    if isinstance(entrants, list | tuple) and entrants:
-        entrants = distinct_labels(entrants)
-    if not (isinstance(entrants, Mapping) and entrants):
-        raise InputError("Give a dict of at least one entrant by name, or a list of entrants.")
-    named = {str(name): _by_seat(str(name), each, players) for name, each in entrants.items()}
-    if len(named) < len(entrants):
-        raise InputError(f"Two of these names read the same: {list(entrants)}.")
-    return named
+    return {name: _by_seat(name, each, players) for name, each in by_name(entrants).items()}
 
 
 @dataclass(frozen=True)
@@ -102,8 +111,7 @@ class Arena:
     """A game, which is compiled only for an entrant that can then be scored exactly."""
 
     def __init__(self, game: GameLike, exact: bool, recall: bool, rounds: int) -> None:
-        if isinstance(game, str) and not (names_a_file(game) or is_named_game(game)):
-            game = openspiel_game(game, tuple(NAMED_GAMES))
+        game = uncompiled(game)
         self._game: Any = game if isinstance(game, pyspiel.Game) else load_game(game)
         if isinstance(self._game, Game):
             self.name, self.players = self._game.name, self._game.num_players
@@ -130,12 +138,19 @@ class Arena:
             logger.info("Every seating is sampled. %s", error)
             return False
 
-    def _function(self, function: Any, seat: int) -> Contender:
-        referee = Referee(copy.deepcopy(self.source), recall=self.recall)
-        if (batched := is_network(function, seat, referee)) and self._scores_exactly:
+    def _function(self, function: Any, seat: int) -> Contender | None:
+        """None if it makes learners."""
+        network = NetworkPolicy(function, self.source.given, self.recall)
+        try:
+            answer = network.try_out(seat)
+        except Exception:  # If it gives no action either, its first move will say why.
+            answer = np.empty(0)
+        batched = answer is not None and answer.ndim == 2
+        if not batched and _makes_learners(function):
+            return None
+        if (batched or answer is None) and self._scores_exactly:
             try:
-                policy = as_policy(self.seating.game, function, player_id=seat, recall=self.recall)
-                return self._contender(policy, seat)
+                return self._contender(network, seat)
             except InputError as error:
                 logger.warning("%s is sampled, with no exact score. %s", label_of(function), error)
         return Contender(None, partial(StandIn, function, batched))
@@ -159,8 +174,8 @@ class Arena:
 
     def _contender(self, item: Any, seat: int) -> Contender:
         item = policy_of(_checked(label_of(item), for_seat(item, seat), seat))
-        if reads_observations(item):
-            return self._function(item, seat)
+        if reads_observations(item) and (contender := self._function(item, seat)):
+            return contender
         has_policy = is_policy(item) or is_uniform(item)
         if shows_only_moves(item) or (has_policy and not self._scores_exactly):
             return Contender(None, partial(StandIn, item))

@@ -16,7 +16,7 @@ from lrl_agents.experiments.leagues.deals import sampled_returns
 from lrl_agents.experiments.leagues.entrants import Arena, Contender, named_entrants
 from lrl_agents.experiments.leagues.results import League, Meeting
 from lrl_agents.experiments.leagues.stand_ins import global_generators_restored
-from lrl_agents.experiments.match import checked_seatings
+from lrl_agents.experiments.match import Entrants, checked_seatings
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
@@ -33,7 +33,7 @@ class LeaguePlan:
     def __init__(
         self,
         game: GameLike,
-        entrants: Mapping[str, Any] | Sequence[Any],
+        entrants: Entrants,
         episodes: int,
         *,
         rounds: int,
@@ -133,7 +133,7 @@ class LeaguePlan:
 
 def league(
     game: GameLike,
-    entrants: Mapping[str, Any] | Sequence[Any],
+    entrants: Entrants,
     episodes: int = DEFAULT_EPISODES,
     *,
     rounds: int = DEFAULT_ROUNDS,

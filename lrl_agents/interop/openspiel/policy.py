@@ -1,7 +1,8 @@
 """Strategies on treeplexes as OpenSpiel policies, and OpenSpiel policies as such strategies."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,11 @@ _OF_PYTHON_TABLES = frozenset(
     ]
 )
 _OF_NATIVE_TABLES = "get_state_policy_as_parallel_vectors", "policy_table", "serialize"
+_SMALL_TREE = 10_000
+
+
+class _NoTableError(InputError, AttributeError):
+    """So that `hasattr` says no, where a policy fits in no table."""
 
 
 def _checked_behavior(tree: Treeplex, given: Floats) -> Floats:
@@ -44,6 +50,29 @@ def _checked_behavior(tree: Treeplex, given: Floats) -> Floats:
     if behavior.min() < -1e-9 or any(np.abs(each - 1).max() > 1e-6 for each in sums):
         raise InputError("A behaviour needs a probability distribution at every infoset.")
     return frozen(behavior)
+
+
+def _bound_normalize(tree: Treeplex) -> Callable[[Floats], Floats]:
+    """`tree.normalize` on arrays of its own. To bind new ones takes longer than a small tree."""
+    given, result, lock = tree.zeros(), tree.zeros(), threading.Lock()
+    routine = tree.compiled(Treeplex.normalize, 1).bind(result, given)
+
+    def normalize(strategy: Floats) -> Floats:
+        with lock:
+            given[:] = strategy
+            routine()
+            return result.copy()
+
+    return normalize
+
+
+def _behavior_from(tree: Treeplex, strategy: Floats) -> Floats:
+    if tree.dimension > _SMALL_TREE:
+        behavior = tree.normalize(strategy)
+    else:
+        normalize = tree.remembered(_bound_normalize, partial(_bound_normalize, tree))
+        behavior = normalize(finite_vector("A strategy", strategy, tree.dimension))
+    return frozen(behavior) if behavior.min() >= 0 else _checked_behavior(tree, behavior)
 
 
 class TreeplexPolicy(openspiel_policy.Policy):
@@ -65,7 +94,10 @@ class TreeplexPolicy(openspiel_policy.Policy):
     def from_strategies(cls, game: FiniteGame, strategies: Sequence[Floats]) -> "TreeplexPolicy":
         """The policy of sequence-form strategies; uniform at infosets that they never reach."""
         pairs = zip(game.treeplexes, strategies, strict=True)
-        return cls(game, [tree.normalize(strategy) for tree, strategy in pairs])
+        policy = cls.__new__(cls)  # Its rows sum to 1, and the constructor would check each.
+        policy.compiled, policy.player_ids = game, list(game.players)
+        policy.behaviors = tuple(_behavior_from(tree, strategy) for tree, strategy in pairs)
+        return policy
 
     @classmethod
     def of_player(cls, game: FiniteGame, player: int, behavior: Floats) -> "TreeplexPolicy":
@@ -182,11 +214,12 @@ class TreeplexPolicy(openspiel_policy.Policy):
 
     def __getattr__(self, name: str) -> Any:
         """It also answers as both of OpenSpiel's tables, each made when it is first needed."""
-        if name in _OF_PYTHON_TABLES:
-            return getattr(self._tabular, name)
-        if name in _OF_NATIVE_TABLES:
-            return getattr(self._native, name)
-        return object.__getattribute__(self, name)
+        if name not in _OF_PYTHON_TABLES and name not in _OF_NATIVE_TABLES:
+            return object.__getattribute__(self, name)
+        try:
+            return getattr(self._tabular if name in _OF_PYTHON_TABLES else self._native, name)
+        except InputError as error:
+            raise _NoTableError(str(error)) from None
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _OF_PYTHON_TABLES:
@@ -238,6 +271,8 @@ def _stored_for(game: FiniteGame, policy: TreeplexPolicy, player: int) -> Floats
 
 def behavior_of(game: FiniteGame, policy: Any, player: int) -> Floats:
     """One player's action probabilities under any OpenSpiel policy, indexed like its treeplex."""
+    if hasattr(policy, "snapshot_on"):  # A network answers for a whole tree in batches.
+        policy = policy.snapshot_on(game, player)
     if isinstance(policy, TreeplexPolicy) and _same_game(policy.compiled, game):
         return _stored_for(game, policy, player)
     view = game.openspiel

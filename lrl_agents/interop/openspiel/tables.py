@@ -95,6 +95,8 @@ class TableLayout:
         if states is None:
             table, (rows, columns, sources) = copy.copy(self._uniform), self._cells
             table._random_state = np.random.RandomState()  # OpenSpiel's copy leaves it out.
+            for shared in ("legal_actions_mask", "state_lookup", "states"):
+                setattr(table, shared, getattr(table, shared).copy())
         else:
             table = TabularPolicy(self._game, self._players, states=states)
             rows, columns, sources = self._cells_of(table)
