@@ -130,6 +130,9 @@ class BoundLearner(ABC):
     def _start_at(self, start: Start) -> None:
         raise InputError(f"{type(self).__name__} cannot take a start.")
 
+    def recognise(self, revision: int | str) -> None:  # noqa: B027
+        """Take a saved `revision` for its own, if only rounding sets them apart."""
+
     def restart_from(self, strategy: Floats) -> None:
         """Play `strategy` next, and learn on from there, with no memory of earlier rounds."""
         self.strategy[:] = strategy

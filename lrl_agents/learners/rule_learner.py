@@ -194,6 +194,12 @@ class RuleLearner(BoundLearner):
         """For LRL-OFTRL, `(λ, y)` of the strategy that it plays next."""
         return self.rule.lifted_point(self._set, self.rule_state)  # type: ignore[attr-defined]
 
+    def recognise(self, revision: int | str) -> None:
+        if self._checked and self._program is not None:
+            digests = self._program.graph.near_digests()
+            if any(revision == f"{self.rule.revision}-{each}" for each in digests):
+                self.revision = revision
+
     def restart_from(self, strategy: Floats) -> None:
         point = strategy if self._embedding is None else self._embedding.standardize(strategy)
         state = self.rule.restart(self._set, point)

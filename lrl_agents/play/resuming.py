@@ -72,6 +72,7 @@ def _new_learner(game: Game, player: int, facts: Facts, record: Facts) -> BoundL
             names = f"start.{player}", f"start_behavior.{player}"
             stored = learner.strategy_set.from_declared
             learner.start_at(*(stored(record[name]) for name in names if name in record))
+        learner.recognise(revision)
         return learner
 
     with suppress(InputError):  # Another revision may refuse what the old one chose.

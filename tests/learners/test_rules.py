@@ -206,9 +206,8 @@ def test_a_registered_learner_works_wherever_a_spec_does(spec, twin):
     kuhn = game("kuhn_poker")
     expected = lrl.train(kuhn, twin, 20).nash_conv
     assert lrl.train(kuhn, spec, 20).nash_conv == pytest.approx(expected)
-    assert lrl.compare(kuhn, [spec], 20, alternate=False).runs[spec].nash_conv == pytest.approx(
-        expected
-    )
+    comparison = lrl.compare(kuhn, [spec], 20, alternate=False, averaging="own")
+    assert comparison.runs[spec].nash_conv == pytest.approx(expected)
     assert lrl.match(kuhn, [spec], 20).frozen[spec, spec].regret.sum() == pytest.approx(expected)
     assert lrl.Solver(kuhn, spec, alternate=False).run.advance(20).nash_conv == pytest.approx(
         expected

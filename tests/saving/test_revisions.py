@@ -128,3 +128,21 @@ def test_the_built_in_passes_leave_a_users_rule_the_revision_that_it_had_in_0_2(
             return {"regret": regret, "behavior": tree.normalize(tree.softmax(regret))}
 
     assert lrl.Run("kuhn_poker", Matching).learners[0].revision == "1-faab133190cc"
+
+
+@pytest.mark.parametrize(("step", "is_changed"), [(1 / 3 + 1e-15, False), (1 / 3 + 1e-9, True)])
+def test_rounding_is_no_change_of_a_users_rule(step, is_changed, tmp_path):
+    def ascent(step):
+        class Ascent(lrl.Rule):
+            def init(self, tree):
+                return {"strategy": tree.center()}
+
+            def update(self, tree, state, utility):
+                return {"strategy": tree.project(state["strategy"] + step * utility)}
+
+        return Ascent
+
+    lrl.register("ascent", ascent(1 / 3))
+    lrl.train("braess", "ascent", 3, out=tmp_path)
+    lrl.register("ascent", ascent(step))
+    assert bool(lrl.load_run(tmp_path).advance(3).changes) == is_changed

@@ -7,7 +7,7 @@ at each call. So one compilation serves every setting of a rule, and every size 
 import hashlib
 import math
 import struct
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ from lrl_agents._runtime.rules.walk import LEAST_RUN, MOST_LANES, parts_for, wal
 Word = int
 """An index into `Graph.words`."""
 Shape = tuple[int, ...]
+
+_LAST_PLACES = 256
 
 
 class Style(NamedTuple):
@@ -132,11 +134,28 @@ class Graph:
         )
 
     def digest(self) -> str:
-        """Changes with the function's operations or numbers, and is the same on every machine."""
+        """Changes with the function's operations or numbers."""
+        return next(self.near_digests())
+
+    def near_digests(self) -> Iterator[str]:
+        """`digest`, and then what it would be if one number had been rounded otherwise.
+
+        A solver works out some numbers, such as a polytope's radius, to all but their last bits.
+        """
         # Machines may order and round a constant vector differently, so only its norm counts.
         norms = [f"{np.abs(a).sum():.6g}" for a in self.arrays if a.dtype == np.float64]
-        facts = self._structure, self._numbers, *norms
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+        structure = hashlib.sha256(f"({self._structure!r}, ".encode())
+
+        def digest_with(numbers: list[float]) -> str:
+            whole = structure.copy()
+            whole.update(f"{', '.join(map(repr, [numbers, *norms]))})".encode())
+            return whole.hexdigest()[:12]
+
+        yield digest_with(self._numbers)
+        for number in {each for each in self._numbers if each != float(f"{each:.12g}")}:
+            for places in range(-_LAST_PLACES, _LAST_PLACES + 1):
+                near = number + places * math.ulp(number)
+                yield digest_with([near if each == number else each for each in self._numbers])
 
     @property
     def ops(self) -> set[str]:
