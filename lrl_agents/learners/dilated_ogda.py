@@ -5,8 +5,8 @@ With `b` the action probabilities, the divergence from `z` is the sum over the i
 `w x[parent] ‖b - z‖² / 2`. The anchor `z` takes a proximal step along `η u`, and the learner plays
 a second such step from there.
 
-`eta=auto` is our own rule, `R / (2 √V)`. `R²` is the largest `<w, x>`, and `V` sums
-`x[parent] e² / w` over the rounds and the sequences, where `e` is the change in the advantages.
+`eta=auto` is our own rule, AdaGrad at each infoset: `w / η` is `√V`, where `V` sums the squared
+changes in that infoset's advantages.
 """
 
 from dataclasses import dataclass
@@ -15,22 +15,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrl_agents._runtime.rules.vocabulary import Value, while_loop
-from lrl_agents.errors import flag
+from lrl_agents.errors import InputError, flag
 from lrl_agents.learners.rule import Rule
-from lrl_agents.learners.scale_free import ratio, widened
+from lrl_agents.learners.scale_free import ratio
 from lrl_agents.learners.settings import check_step, set_default_average
 from lrl_agents.learners.start import Start
 from lrl_agents.sets.treeplex import Treeplex
 
-_AUTO_GAIN = 0.5
 _ROUNDING = 1e-10
+_LEAST_SHARE = 1e-6  # Of the mean `V`, for an infoset whose advantages have yet to change.
 
 
 class State(NamedTuple):
-    spread: Value
-    last: Value
     weights: Value
-    radius: Value
+    """`w`, or under `eta=auto`, `√V`."""
+    last: Value
     anchor: Value
     behavior: Value
 
@@ -40,19 +39,19 @@ class DilatedOGDA(Rule):
     """`w` is 1, or if `weighted`, 2 plus twice the largest sum of `w` just below an action."""
 
     eta: Any = "auto"
-    weighted: bool | None = None
+    weighted: bool = False
     average: float | str | None = None
 
     def __post_init__(self) -> None:
         check_step(self.eta, "auto")
-        weighted = self.eta == "auto" if self.weighted is None else self.weighted
-        vars(self)["weighted"] = flag("weighted", weighted)
+        if flag("weighted", self.weighted) and self.eta == "auto":
+            raise InputError("weighted needs a number for eta. The auto step has its own weights.")
         set_default_average(self, adapts=self.eta == "auto")
 
     def init(self, tree: Treeplex) -> State:
-        weights = tree.fold_up(_weigh, tree.zeros()) if self.weighted else tree.zeros() + 1
-        radius = np.sqrt(tree.best_value(weights))
-        return State(0, tree.zeros(), weights, radius, tree.uniform(), tree.uniform())
+        zeros = tree.zeros()
+        weights = tree.fold_up(_weigh, zeros) if self.weighted else zeros + (self.eta != "auto")
+        return State(weights, tree.zeros(), tree.uniform(), tree.uniform())
 
     def start_at(self, tree: Treeplex, start: Start) -> State:
         return self.init(tree)._replace(anchor=start.behavior, behavior=start.behavior)
@@ -60,18 +59,22 @@ class DilatedOGDA(Rule):
     def update(self, tree: Treeplex, state: State, utility: Value) -> State:
         advantage = tree.lifted_utility(state.behavior, utility)
         if self.eta == "auto":
-            shares = tree.at_parent(self.strategy(tree, state)) / state.weights
-            spread = widened(state.spread, advantage - state.last, shares)
-            state = state._replace(spread=spread, last=advantage)
-        move = self._step(state) * advantage
-        anchor = _proximal(tree, state.anchor, move, state.weights)
-        return state._replace(anchor=anchor, behavior=_proximal(tree, anchor, move, state.weights))
-
-    def _step(self, state: State) -> Value:
-        return ratio(_AUTO_GAIN * state.radius, state.spread) if self.eta == "auto" else self.eta
+            change = advantage - state.last
+            unit = np.maximum(state.weights, abs(change)).max()  # It keeps the squares in range.
+            scale = ratio(1, unit)
+            variation = (scale * state.weights) ** 2 + tree.sum_actions((scale * change) ** 2)
+            state = state._replace(weights=unit * np.sqrt(variation), last=advantage)
+            floor = np.where(unit > 0, _LEAST_SHARE * variation.mean(), 1.0)
+            move, weights = scale * advantage, np.sqrt(variation + floor)
+        else:
+            move, weights = self.eta * advantage, state.weights
+        anchor = _proximal(tree, state.anchor, move, weights)
+        return state._replace(anchor=anchor, behavior=_proximal(tree, anchor, move, weights))
 
     def report(self, tree: Treeplex, state: State) -> dict[str, Any]:
-        return {"eta": float(self._step(state)) or None}
+        """An adaptive `eta` is the shortest of the infosets' steps."""
+        eta = ratio(1, state.weights.max()) if self.eta == "auto" else self.eta
+        return {"eta": float(eta) or None}
 
 
 def _weigh(below: Value) -> tuple[Value, Value]:

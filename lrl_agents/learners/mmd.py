@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrl_agents._runtime.rules.vocabulary import Value
-from lrl_agents.errors import number_in
+from lrl_agents.errors import number_in, unknown_name
 from lrl_agents.learners.omwu import auto_spread, auto_step
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.scale_free import ratio
@@ -27,6 +27,7 @@ from lrl_agents.learners.start import Start
 from lrl_agents.sets.treeplex import Treeplex
 
 _AUTO_PULL, _AUTO_FOLLOW = 0.3, 0.1
+_MAGNETS = ("pure", "uniform", "start")
 
 
 class State(NamedTuple):
@@ -38,10 +39,13 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class MMD(Rule):
-    """After each round, the magnet's scores move the share `follow` of the way to the play's."""
+    """The magnet begins with equal weights on the `pure` strategies, as the `uniform` policy, or
+    at the `start`. After each round, its scores move the share `follow` of the way to the play's.
+    """
 
     eta: Any = "auto"
     alpha: Any = "auto"
+    magnet: str | None = None
     follow: Any = None
     average: float | str | None = None
 
@@ -51,18 +55,22 @@ class MMD(Rule):
             number_in("alpha, unless it is auto,", self.alpha, 0, sys.float_info.max)
         follow = _AUTO_FOLLOW * (self.alpha == "auto") if self.follow is None else self.follow
         vars(self)["follow"] = number_in("follow", follow, 0, 1)
+        if self.magnet is None:
+            vars(self)["magnet"] = "start" if self.follow else "pure"
+        if self.magnet not in _MAGNETS:
+            raise unknown_name("magnet", str(self.magnet), _MAGNETS)
         set_default_average(self, adapts=self.eta == "auto")
 
     def init(self, tree: Treeplex) -> State:
-        return self._playing(tree.uniform())
+        return self._playing(tree, tree.uniform())
 
     def start_at(self, tree: Treeplex, start: Start) -> State:
-        return self._playing(start.inside().behavior)
+        return self._playing(tree, start.inside().behavior)
 
-    def _playing(self, behavior: Value) -> State:
-        """A magnet that follows begins there too. A fixed one weights pure strategies equally."""
+    def _playing(self, tree: Treeplex, behavior: Value) -> State:
         scores = np.log(behavior)
-        return State(0, scores, scores * (self.follow > 0), behavior)
+        magnets = {"pure": tree.zeros(), "uniform": np.log(tree.uniform()), "start": scores}
+        return State(0, scores, magnets[str(self.magnet)], behavior)
 
     def update(self, tree: Treeplex, state: State, utility: Value) -> State:
         spread, alpha = state.spread, self._alpha(tree, state.spread)

@@ -7,7 +7,7 @@ import pytest
 from open_spiel.python.algorithms import discounted_cfr, mmd_dilated
 
 import lrl_agents as lrl
-from support import game, random_treeplex, rescaled
+from support import game, pure_strategies, random_treeplex, rescaled
 
 
 def assert_same_policy(ours, theirs):
@@ -80,6 +80,21 @@ def test_mmd_with_a_fixed_magnet_finds_the_logit_equilibrium_from_any_start():
     assert "quantal response" in run.summary()["reports"][0]["note"]
 
 
+@pytest.mark.parametrize("magnet", ["pure", "uniform", "start"])
+def test_mmd_tilts_the_magnet_that_it_was_given_by_the_utility(magnet):
+    rng = np.random.default_rng(0)
+    tree = random_treeplex(rng, 6, 3)
+    start, utility = tree.random_point(rng), rng.normal(size=tree.dimension)
+    learner = lrl.make_learner(f"mmd:alpha=2,eta=5,magnet={magnet}", tree)
+    learner.start_at(start)
+    for _ in range(20):
+        learner.observe_utility(utility)
+    behavior = {"pure": 1, "uniform": tree.uniform(), "start": tree.normalize(start)}[magnet]
+    vertices = pure_strategies(tree)
+    weights = np.prod(np.where(vertices, behavior, 1), axis=1) * np.exp(vertices @ utility / 2)
+    assert learner.next_strategy() == pytest.approx(weights @ vertices / weights.sum())
+
+
 def test_mmd_moves_its_magnet_geometrically():
     learner = lrl.make_learner("mmd:eta=0.5,alpha=2,follow=0.25", lrl.Simplex(4))
     played = magnet = np.full(4, 0.25)
@@ -121,6 +136,21 @@ def test_dilated_ogda_takes_the_steps_that_cvxpy_does(seed, weighted):
         assert learner.next_strategy() == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning:cvxpy")
+def test_dilated_ogdas_own_step_is_adagrad_at_each_infoset():
+    rng = np.random.default_rng(0)
+    tree = random_treeplex(rng, 6, 4)
+    learner, last, variation = lrl.make_learner("dilated-ogda", tree), 0, 0
+    for utility in rng.normal(size=(3, tree.dimension)):
+        before = learner.rule_state
+        advantages = tree.advantages(before.behavior, utility)
+        variation, last = variation + (advantages - last) ** 2, advantages
+        weights = [variation[tree.sequences(j)].sum() ** 0.5 for j in range(tree.num_infosets)]
+        learner.observe_utility(utility)
+        expected = dilated_step(tree, weights, before.anchor, utility)
+        assert tree.sequence_form(learner.rule_state.anchor) == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.parametrize("eta", [1e-3, 0.1, 1e6])
 def test_dilated_ogda_is_ogda_on_a_wide_simplex(eta):
     pair = [lrl.make_learner(f"{a}:eta={eta}", lrl.Simplex(300)) for a in ("ogda", "dilated-ogda")]
@@ -148,6 +178,8 @@ def test_the_defaults_solve_kuhn_in_any_unit(agent, factor):
         ("pcfr+:prediction=regrets", "Did you mean 'regret'"),
         ("mmd:alpha=-1", "alpha"),
         ("mmd:follow=2", "follow must be"),
+        ("mmd:magnet=unifrom", "Did you mean 'uniform'"),
+        ("dilated-ogda:weighted=true", "needs a number for eta"),
         ("dilated-ogda:weighted=2", "true or false"),
     ],
 )
