@@ -23,8 +23,8 @@ from lrl_agents.interop.openspiel.foreign_policies import Row, distribution
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
 from lrl_agents.play.policies import Networks
 
-_ROUNDING = 1e-3
-"""How far half-precision arithmetic may move a sum of probabilities."""
+_ROUNDING, _NEGLIGIBLE = 1e-2, 1e-5
+"""As in `as_policy`: how far half precision may move a sum, and the weight of illegal actions."""
 _PLAYOUTS = 100
 
 
@@ -35,7 +35,12 @@ def _table(function: Network, player: int, referees: Sequence[Referee]) -> Any:
 
 def _row(player: int, row: Any, referee: Referee) -> Row:
     legal = referee.legal[player]
-    answer = zip(legal, row[legal].tolist(), strict=True)
+    answer = dict(zip(legal, row[legal].tolist(), strict=True))
+    if (illegal := row.sum(dtype=float) - sum(answer.values())) > _NEGLIGIBLE:
+        raise InputError(
+            f"The function gives weight {illegal:.3g} to illegal actions of player {player} after "
+            f"{referee.state.history()}. Apply action_mask, and for logits a softmax."
+        )
     return distribution(
         answer, legal, player, lambda: f"the history {referee.state.history()}", _ROUNDING
     )
@@ -66,32 +71,32 @@ def network_actions(
 class NetworkPolicy:
     """A batched function as an OpenSpiel policy, which asks it at each state and needs no tree.
 
-    Without `game`, it observes the game of the state that it is first asked about.
+    Without `game`, it observes the game of each state that it is asked about.
     """
 
     def __init__(self, function: Network, game: GameLike = None, recall: bool = True) -> None:
         self.function, self.recall = function, flag("recall", recall)
         self._source = None if game is None else GameSource(game)
-        self._referee: Referee | None = None
+        self._latest: tuple[Any, Referee] | None = None
 
     @property
     def game(self) -> Any:
         return self._source and self._source.openspiel
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_referee": None}
+        return vars(self) | {"_latest": None}
 
-    def _new_referee(self) -> Referee:
-        assert self._source
-        referee = Referee(copy.deepcopy(self._source), recall=self.recall)
+    def _new_referee(self, game: Any = None) -> Referee:
+        referee = Referee(copy.deepcopy(self._source or GameSource(game)), recall=self.recall)
         referee.observer  # noqa: B018 - it must watch from the start.
         return referee
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> Row:
         player = state.current_player() if player_id is None else player_id
-        self._source = self._source or GameSource(state.get_game())
-        referee = self._referee = self._referee or self._new_referee()
-        referee.follow(state.history())
+        game = self.game or state.get_game()
+        if self._latest is None or self._latest[0] is not game:
+            self._latest = game, self._new_referee(game)
+        (referee := self._latest[1]).follow(state.history())
         return _rows(_table(self.function, player, [referee]), player, [referee])[0]
 
     def try_out(self, player: int) -> Any:
@@ -135,6 +140,7 @@ class FunctionPlayer:
             except Exception as other:
                 if repr(other) != repr(error):
                     error.add_note(f"Given a batch in place of one observation: {cause_of(other)}")
+                    error.add_note("To make a player for each seat, call the parameter player_id.")
                 raise error from None
             if table.ndim != 2:
                 raise

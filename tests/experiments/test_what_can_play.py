@@ -53,9 +53,21 @@ def test_a_bot_shows_its_network_the_environments_observations(name, recall):
 
 def test_a_networks_bot_needs_no_tree():
     bots = [lrl.Bot(network, 0, seed=0), pyspiel.make_uniform_random_bot(1, 0)]
-    state = pyspiel.load_game("connect_four").new_initial_state()
-    pyspiel.evaluate_bots(state, bots, 0)
-    assert state.is_terminal()
+    for name in ("connect_four", "hex"):
+        state = pyspiel.load_game(name).new_initial_state()
+        pyspiel.evaluate_bots(state, bots, 0)
+        assert state.is_terminal()
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_exact_and_sampled_play_accept_the_same_networks(exact):
+    def leaky(batch):
+        mask = batch["action_mask"] + 5e-4
+        return mask / mask.sum(axis=1, keepdims=True)
+
+    entrants = {"rounded": lambda batch: network(batch) * 1.004, "leaky": leaky}
+    result = lrl.league(game("leduc_poker"), entrants, 5, exact=exact)
+    assert list(result.seatings) == [("rounded", "rounded")]
 
 
 def test_a_function_of_any_name_may_make_learners():
