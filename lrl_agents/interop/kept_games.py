@@ -12,7 +12,8 @@ from lrl_agents.interop.openspiel.names import is_fixed_by_name, openspiel_game
 from lrl_agents.interop.openspiel.strings import exact_string
 
 _MOST_WORK, _MOST_GAMES = 100_000, 8
-_kept: dict[str, Game] = {}
+_kept: dict[str, tuple[GameLike, Game]] = {}
+"""By game string: what was last given for it, and the compiled game."""
 
 
 def uncompiled(game: GameLike) -> GameLike:
@@ -24,13 +25,16 @@ def uncompiled(game: GameLike) -> GameLike:
 
 def kept_game(game: GameLike, threads: int | None = None) -> Game:
     """`load_game`, which may give the same object as before."""
-    game = uncompiled(game)
-    if not (isinstance(game, pyspiel.Game) and is_fixed_by_name(game)):
-        return load_game(game, threads=threads)
-    if (compiled := _kept.get(name := exact_string(game))) is None:
-        compiled = load_game(game, threads=threads)
-        if compiled.work <= _MOST_WORK:
-            if len(_kept) >= _MOST_GAMES:
-                _kept.clear()
-            _kept[name] = compiled
+    for given, compiled in list(_kept.values()):
+        if given is game:  # Even to find its string takes longer than to evaluate a policy.
+            return compiled
+    native = uncompiled(game)
+    if not (isinstance(native, pyspiel.Game) and is_fixed_by_name(native)):
+        return load_game(native, threads=threads)
+    known = _kept.get(name := exact_string(native))
+    compiled = known[1] if known else load_game(native, threads=threads)
+    if compiled.work <= _MOST_WORK:
+        if not known and len(_kept) >= _MOST_GAMES:
+            _kept.clear()
+        _kept[name] = game, compiled
     return compiled
