@@ -16,7 +16,7 @@ from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes import lockstep
 from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.lockstep import ANY_SEAT, STREAMS, Episodes, Flags, Sizes
+from lrl_agents.episodes.lockstep import ANY_SEAT, STREAMS, Draws, Episodes, Flags, Sizes
 from lrl_agents.episodes.observations import Observation
 from lrl_agents.episodes.opponents import Opponents
 from lrl_agents.episodes.referee import FORFEITED, Referee, illegal_action
@@ -110,14 +110,19 @@ class VectorGameEnv(CopiedWhole, VectorEnv):
     def _run(self) -> _Routines:
         shared = self._sizes, self._episodes.for_kernels()
         tree, lineups = self._tree, self._opponents.lineups
-        begin = bind(lockstep.begin, *shared, self._seat, lineups)
+        draws = Draws(*np.zeros((len(Draws._fields), self.num_envs), np.int64))
+        begin = bind(lockstep.begin, *shared, self._seat, lineups, draws)
+        parts = [
+            bind(lockstep.observe, *shared, tree, part, draws.place, self._vectors)
+            for part in tree.parts()
+        ]
         return _Routines(
             bind(lockstep.judge, *shared, tree),
             chain([bind(lockstep.move, *shared), begin]),
             begin,
-            bind(lockstep.play_on, *shared, tree, lineups),
+            bind(lockstep.play_on, *shared, tree, lineups, draws),
             bind(lockstep.settle, *shared, tree, float(self.game.min_utility())),
-            bind(lockstep.observe, *shared, tree, self._vectors, self._masks),
+            chain([*parts, bind(lockstep.mask, *shared, tree, self._masks)]),
         )
 
     def __getstate__(self) -> dict[str, Any]:

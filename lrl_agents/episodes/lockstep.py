@@ -1,7 +1,7 @@
 """The kernels that play many episodes on a `Tree`, each with one seat open.
 
-They make short passes with no branch that depends on the play. The processor then reads the nodes
-of many episodes at once, where a wrong guess at a branch would make it wait for each.
+They make short passes with no branch that depends on the play. The processor then works on many
+episodes at once, where a long pass or a wrong guess at a branch would make it wait for each.
 """
 
 from typing import Any, NamedTuple
@@ -16,13 +16,11 @@ from lrl_agents.episodes.tree import (
     CERTAIN,
     CHOICE,
     COLUMNS,
-    EARLY,
     FIRST_CHILD,
-    LATE,
     RETURNS,
-    TENSOR,
     TURN,
     WIDTH,
+    Part,
     Singles,
     Tree,
 )
@@ -30,7 +28,7 @@ from lrl_agents.episodes.tree import (
 Flags = NDArray[np.bool_]
 ANY_SEAT = -1
 ASKED, NO_ONE = -1, -2
-"""In `Lineups.start`: an opponent whose moves come from Python, and the end of an episode."""
+"""In `Lineups.start`: an opponent whose moves come from Python, and no opponent's turn."""
 
 # SplitMix64's constants, as signed numbers. Its counter has 62 bits, since a sum must not overflow.
 STREAMS, _GAMMA = 2**62, 0x9E3779B97F4A7C15 >> 2
@@ -43,15 +41,11 @@ class Sizes(NamedTuple):
     envs: int
     players: int
     actions: int
-    tensor: int
-    early: int
-    late: int
     widest: int
 
     @classmethod
     def of(cls, tree: Tree, envs: int) -> "Sizes":
-        tables = tree.returns, tree.masks, tree.tensors, tree.early, tree.late
-        return cls._make([envs, *(each.shape[1] for each in tables), tree.nodes[:, WIDTH].max()])
+        return cls(envs, tree.returns.shape[1], tree.masks.shape[1], tree.nodes[:, WIDTH].max())
 
 
 class Episodes(NamedTuple):
@@ -62,8 +56,6 @@ class Episodes(NamedTuple):
     lineup: Ints
     child: Ints
     """Where its action leads, unless that is `illegal`."""
-    queue: Ints
-    """Room for a list of environments."""
     action: Ints
     stream: Ints
     """The state of its own random generator."""
@@ -71,8 +63,6 @@ class Episodes(NamedTuple):
     """A draw for the opponent that it is waiting for."""
     paid: Floats
     reward: Floats
-    stays: Flags
-    """Whether an entry of `queue` stays in it."""
     illegal: Flags
     waiting: Flags
     """Whether an `ASKED` opponent is to move."""
@@ -83,12 +73,22 @@ class Episodes(NamedTuple):
 
     @classmethod
     def blank(cls, envs: int) -> "Episodes":
-        kinds = [np.int64] * 8 + [np.float64] * 2 + [np.bool_] * 6
+        kinds = [np.int64] * 7 + [np.float64] * 2 + [np.bool_] * 5
         return cls._make(np.zeros(envs, kind) for kind in kinds)
 
     def for_kernels(self) -> "Episodes":
         """The same arrays. A kernel cannot read booleans, so it takes them as bytes."""
         return Episodes._make(each.view(np.int8) if each.dtype == bool else each for each in self)
+
+
+class Draws(NamedTuple):
+    """Room for a list of environments, each of which draws from a range of thresholds."""
+
+    env: Ints
+    place: Ints
+    """The start of the range, which `_draw` moves on to the outcome."""
+    last: Ints
+    luck: Ints
 
 
 class Lineups(NamedTuple):
@@ -118,14 +118,16 @@ def _if_negative(test: int, value: int) -> int:
 
 
 @kernel
-def _pick(luck: int, thresholds: Ints, start: int, width: int, widest: int) -> int:
-    """The first threshold above `luck`, by a binary search whose length only `widest` sets."""
-    chosen = 0
+def _draw(count: int, draws: Draws, streams: Ints, thresholds: Ints, widest: int) -> None:
+    """Find the first threshold above each one's luck, by binary searches made side by side."""
+    for draw in range(count):
+        draws.luck[draw] = _luck(streams, draws.env[draw])
     while widest > 1:
         half = widest >> 1
-        chosen += _if_negative(thresholds[start + min(chosen + half, width) - 1] - luck - 1, half)
+        for draw in range(count):
+            threshold = thresholds[min(draws.place[draw] + half - 1, draws.last[draw])]
+            draws.place[draw] += _if_negative(threshold - draws.luck[draw] - 1, half)
         widest -= half
-    return chosen
 
 
 @kernel
@@ -156,59 +158,64 @@ def move(sizes: Sizes, episodes: Episodes) -> None:
 
 
 @kernel
-def begin(sizes: Sizes, episodes: Episodes, seat: int, lineups: Lineups) -> None:
+def begin(sizes: Sizes, episodes: Episodes, seat: int, lineups: Lineups, draws: Draws) -> None:
     """Start a new episode wherever one is over."""
-    ended = 0
+    count = 0
     for env in range(sizes.envs):
-        episodes.queue[ended], episodes.fresh[env] = env, episodes.over[env]
-        ended += episodes.over[env]
-    for place in range(ended):
-        env = episodes.queue[place]
+        draws.env[count], episodes.fresh[env] = env, episodes.over[env]
+        count += episodes.over[env]
+    for draw in range(count):
+        env, draws.place[draw], draws.last[draw] = draws.env[draw], 0, lineups.size - 1
         episodes.over[env] = episodes.offends[env] = False
         episodes.node[env], episodes.paid[env], episodes.seat[env] = 0, 0.0, seat
         if seat == ANY_SEAT:
             episodes.seat[env] = _luck(episodes.stream, env) % sizes.players
-        luck = _luck(episodes.stream, env)
-        episodes.lineup[env] = _pick(luck, lineups.shares, 0, lineups.size, lineups.size)
+    _draw(count, draws, episodes.stream, lineups.shares, lineups.size)
+    for draw in range(count):
+        episodes.lineup[draws.env[draw]] = draws.place[draw]
 
 
 @kernel
-def _start(sizes: Sizes, lineups: Lineups, lineup: int, mover: int) -> int:
-    return lineups.start[lineup * (sizes.players + 2) + mover]
+def _fixed_movers(
+    sizes: Sizes, episodes: Episodes, tree: Tree, lineups: Lineups, draws: Draws, count: int
+) -> int:
+    """Keep in `draws` the episodes where chance or a fixed opponent moves, and count them."""
+    for draw in range(count):
+        env = draws.env[draw]
+        mover = tree.movers[tree.nodes[episodes.node[env] * COLUMNS + TURN]]
+        start = lineups.start[episodes.lineup[env] * (sizes.players + 2) + mover]
+        start += _if_negative((mover ^ episodes.seat[env]) - 1, NO_ONE - start)
+        draws.place[draw], episodes.waiting[env] = start, start == ASKED
+        if start == ASKED:
+            episodes.luck[env] = _luck(episodes.stream, env)
+    kept = 0
+    for draw in range(count):
+        draws.env[kept], draws.place[kept] = draws.env[draw], draws.place[draw]
+        kept += draws.place[draw] >= 0
+    return kept
 
 
 @kernel
-def play_on(sizes: Sizes, episodes: Episodes, tree: Tree, lineups: Lineups) -> None:
+def play_on(sizes: Sizes, episodes: Episodes, tree: Tree, lineups: Lineups, draws: Draws) -> None:
     """Move for chance and the fixed opponents, until someone else must or the episode ends."""
-    queue, stays, queued = episodes.queue, episodes.stays, sizes.envs
-    for env in range(queued):
-        queue[env], episodes.waiting[env] = env, False
-    while queued:
-        for place in range(queued):
-            env = queue[place]
+    count = sizes.envs
+    for env in range(count):
+        draws.env[env] = env
+    while count:
+        count = _fixed_movers(sizes, episodes, tree, lineups, draws, count)
+        for draw in range(count):
+            env = draws.env[draw]
             row = episodes.node[env] * COLUMNS
-            mover = tree.movers[tree.nodes[row + TURN]]
-            start = _start(sizes, lineups, episodes.lineup[env], mover)
-            other = mover ^ episodes.seat[env]  # 0 at the open seat's turn, which needs no fetch.
-            _fetch(lineups.thresholds, start + _if_negative(-other, tree.nodes[row + CHOICE]))
-            stays[place] = (start != NO_ONE) & (other != 0) & (episodes.waiting[env] == 0)
-        kept = 0
-        for place in range(queued):
-            queue[kept] = queue[place]
-            kept += stays[place]
-        queued = kept
-        for place in range(queued):
-            env = queue[place]
-            row, luck = episodes.node[env] * COLUMNS, _luck(episodes.stream, env)
-            mover = tree.movers[tree.nodes[row + TURN]]
-            start = _start(sizes, lineups, episodes.lineup[env], mover)
-            if start == ASKED:
-                episodes.waiting[env], episodes.luck[env] = True, luck
-            else:
-                start, width = start + tree.nodes[row + CHOICE], tree.nodes[row + WIDTH]
-                chosen = _pick(luck, lineups.thresholds, start, width, sizes.widest)
-                episodes.node[env] = tree.nodes[row + FIRST_CHILD] + chosen
-                _fetch(tree.nodes, episodes.node[env] * COLUMNS)
+            draws.place[draw] = first = draws.place[draw] + tree.nodes[row + CHOICE]
+            draws.last[draw] = first + tree.nodes[row + WIDTH] - 1
+            episodes.node[env] = tree.nodes[row + FIRST_CHILD] - first  # Plus the place drawn.
+            _fetch(lineups.thresholds, first)
+            _fetch(lineups.thresholds, draws.last[draw])
+        _draw(count, draws, episodes.stream, lineups.thresholds, sizes.widest)
+        for draw in range(count):
+            env = draws.env[draw]
+            episodes.node[env] += draws.place[draw]
+            _fetch(tree.nodes, episodes.node[env] * COLUMNS)
 
 
 @kernel
@@ -223,21 +230,27 @@ def settle(sizes: Sizes, episodes: Episodes, tree: Tree, forfeit: float) -> None
 
 
 @kernel
-def _copy_row(table: Singles, row: int, width: int, out: Singles, start: int) -> None:
-    for done in range(0, width, lanes_of(out)):
-        write(out, start + done, width - done, read(table, row * width + done, width - done))
+def observe(
+    sizes: Sizes, episodes: Episodes, tree: Tree, part: Part, rows: Ints, out: Singles
+) -> None:
+    """Write one part of what the open seats see."""
+    for env in range(sizes.envs):
+        row = tree.nodes[episodes.node[env] * COLUMNS + part.column]
+        rows[env] = (row + episodes.seat[env] * part.by_player) * part.width
+    for done in range(0, part.width, lanes_of(out)):
+        left = part.width - done
+        for env in range(sizes.envs):
+            write(
+                out,
+                env * tree.size + part.start + done,
+                left,
+                read(part.table, rows[env] + done, left),
+            )
 
 
 @kernel
-def observe(sizes: Sizes, episodes: Episodes, tree: Tree, vectors: Singles, masks: Ints) -> None:
-    """`Tree.observations` for the open seats. Slots that no episode fills are left alone."""
-    for env in range(sizes.envs):
-        row, seat, start = episodes.node[env] * COLUMNS, episodes.seat[env], env * tree.size
-        _copy_row(tree.tensors, tree.nodes[row + TENSOR] + seat, sizes.tensor, vectors, start)
-        own, start = seat * tree.own_pasts, start + sizes.tensor
-        _copy_row(tree.early, tree.nodes[row + EARLY] + own, sizes.early, vectors, start)
-        _copy_row(tree.late, tree.nodes[row + LATE] + own, sizes.late, vectors, start + sizes.early)
+def mask(sizes: Sizes, episodes: Episodes, tree: Tree, out: Ints) -> None:
     for env in range(sizes.envs):
         legal = tree.nodes[episodes.node[env] * COLUMNS + TURN] * (episodes.offends[env] == 0)
         for action in range(sizes.actions):
-            masks[env * sizes.actions + action] = tree.masks[legal * sizes.actions + action]
+            out[env * sizes.actions + action] = tree.masks[legal * sizes.actions + action]

@@ -19,11 +19,23 @@ FIRST_CHILD, WIDTH = 1, 2
 CHOICE = 3
 """Where its children's probabilities start: in the mover's declared order, or in `chance`."""
 TENSOR, EARLY, LATE = 4, 5, 6
-"""Rows of an observation's three parts. Add the player's number, but not to a shared past."""
+"""The rows of an observation's three `Part`s."""
 RETURNS = 7
 COLUMNS = 8
 CERTAIN = 2**53
 """Probability 1, as a threshold."""
+
+
+class Part(NamedTuple):
+    """The entries of an observation from `start` on, which are a row of `table`."""
+
+    table: Singles
+    column: int
+    """Of `Tree.nodes`, which gives the row."""
+    by_player: bool
+    """Whether the player's number is added to it."""
+    start: int
+    width: int
 
 
 class Tree(NamedTuple):
@@ -82,17 +94,20 @@ class Tree(NamedTuple):
     def children(self, nodes: Ints) -> Ints:
         return spans(self.nodes[nodes, FIRST_CHILD], self.nodes[nodes, WIDTH])
 
+    def parts(self) -> list[Part]:
+        """Of an observation, in order. Slots that no episode fills come after them."""
+        tensor, early, late = (each.shape[1] for each in (self.tensors, self.early, self.late))
+        return [
+            Part(self.tensors, TENSOR, True, 0, tensor),
+            Part(self.early, EARLY, self.own_pasts, tensor, early),
+            Part(self.late, LATE, self.own_pasts, tensor + early, late),
+        ]
+
     def observations(self, nodes: Ints, player: Ints | int) -> Observation:
         """What `player` sees at each of `nodes`, where it moves or the episode is over."""
         rows, vectors = self.nodes.take(nodes, 0), np.zeros((len(nodes), self.size), np.float32)
-        own, start = player * self.own_pasts, 0
-        for table, row in (
-            (self.tensors, rows[:, TENSOR] + player),
-            (self.early, rows[:, EARLY] + own),
-            (self.late, rows[:, LATE] + own),
-        ):
-            vectors[:, start : start + table.shape[1]] = table.take(row, 0)
-            start += table.shape[1]
+        for table, column, by_player, start, width in self.parts():
+            vectors[:, start : start + width] = table.take(rows[:, column] + player * by_player, 0)
         return {"observation": vectors, "action_mask": self.masks.take(rows[:, TURN], 0)}
 
 
