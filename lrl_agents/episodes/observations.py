@@ -41,12 +41,12 @@ def _nothing(state: Any, player: int) -> Sequence[float]:
     return ()
 
 
-def _one_hot(game: FiniteGame, size: int, state: Any, player: int) -> NDArray[np.float32]:
+def _one_hot(game: FiniteGame, size: int, state: Any, player: int) -> bytes:
     vector = np.zeros(size, np.float32)
     to_move = state.current_player() == player or state.is_simultaneous_node()
     if to_move and state.legal_actions(player):
         vector[game.openspiel.locate(state, player)] = 1
-    return vector
+    return vector.tobytes()
 
 
 class Observer:
@@ -86,6 +86,7 @@ class Observer:
             self._tensor = partial(_one_hot, source.compiled, self.tensor_size)
             self.has_information_state = True
         check_entries(game, self.tensor_size, "an observation")
+        self._format = f"{self.tensor_size}f"
         self._counts_moves = recall and kind.short_name == _COUNTS_MOVES
         self.present_size = self.tensor_size + self._counts_moves
         """How many entries come before the recalled moves."""
@@ -146,20 +147,24 @@ class Observer:
             )
         past = pasts[row] + _SINGLE.pack((move[0] + 1) * self._move_unit)
         if self._keeps_tensors:
-            past += np.array(self._tensor(state, mover), np.float32).tobytes()
+            past += self.present(state, mover)[: self.tensor_size * _SINGLE.size]
         return (*pasts[:row], past, *pasts[row + 1 :])
 
-    def present(self, state: Any, player: int) -> Sequence[float]:
+    def present(self, state: Any, player: int) -> bytes:
         """The entries before the slots, which depend on the state alone."""
         tensor = self._tensor(state, player)
+        packed = tensor if isinstance(tensor, bytes) else struct.pack(self._format, *tensor)
         if self._counts_moves:
-            return [*tensor, len(state.history()) / self._game.max_game_length()]
-        return tensor
+            packed += _SINGLE.pack(len(state.history()) / self._game.max_game_length())
+        return packed
 
     def observe(self, state: Any, player: int, legal: Sequence[int]) -> Observation:
-        vector, mask = np.zeros(self.size, np.float32), np.zeros(self._actions, np.int8)
-        vector[: self.present_size] = self.present(state, player)
-        past = np.frombuffer(self._pasts[0 if self.public else player], np.float32)
-        vector[self.present_size : self.present_size + len(past)] = past
-        mask[list(legal)] = 1
-        return {"observation": vector, "action_mask": mask}
+        filled = self.present(state, player) + self._pasts[0 if self.public else player]
+        vector = bytearray(filled).ljust(self.size * _SINGLE.size, b"\0")
+        mask = bytearray(self._actions)
+        for action in legal:
+            mask[action] = 1
+        return {
+            "observation": np.frombuffer(vector, np.float32),
+            "action_mask": np.frombuffer(mask, np.int8),
+        }

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
@@ -67,7 +66,7 @@ class _Walk:
     def __init__(self, source: GameSource, observer: Observer) -> None:
         self._game, self._view = source.openspiel, source.compiled.openspiel
         self._players, self._observer = range(self._game.num_players()), observer
-        self._pack = struct.Struct(f"{observer.present_size}f").pack
+        self._tensor = observer.present
         self._tensors, self._early, self._late = _Rows(), _Rows(), _Rows()
         self._half = 4 * ((observer.size - observer.present_size) // 2)
         self._turns, self._returns = _numbering(), _numbering()
@@ -78,10 +77,9 @@ class _Walk:
         self._numbers, self._records = array("i"), array("i")
         """The nodes in the order met, and their columns."""
 
-    def _tensor(self, state: Any, player: int) -> bytes:
-        return self._pack(*self._observer.present(state, player))
-
     def _halves(self, pasts: Pasts) -> tuple[int, int]:
+        if len(pasts) == 1:  # Nearly always, and a tenth of the walk's time.
+            return self._early[pasts[0][: self._half],], self._late[pasts[0][self._half :],]
         early = self._early[tuple([past[: self._half] for past in pasts])]
         return early, self._late[tuple([past[self._half :] for past in pasts])]
 

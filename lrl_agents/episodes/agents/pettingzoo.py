@@ -88,7 +88,7 @@ class Agent(EpisodePlayer):
             referee.follow(state.history())
             vector = referee.observe(player)["observation"]
         else:
-            vector = np.asarray(referee.observer.present(state, player), np.float32)
+            vector = np.frombuffer(referee.observer.present(state, player), np.float32)
         legal = legal_actions(state, player)
         return [key_of(vector[:size].tobytes(), legal) for size in dict.fromkeys(sizes)]
 
