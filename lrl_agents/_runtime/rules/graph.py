@@ -100,6 +100,7 @@ class Graph:
         self.binders: dict[Word, Callable[..., Routine]] = {}
         self.arrays: list[NDArray[Any]] = []
         """Those whose addresses are among the words."""
+        self.ops: set[str] = set()
         self._sizes: dict[Shape, Word] = {}
         self._trees: dict[Groups, Word] = {}
         self._structure: list[Hashable] = []
@@ -118,6 +119,7 @@ class Graph:
         node = Node(op, args, size, detail, tree, same_within, len(self._structure), block)
         self._structure.append((block, op, size, detail, tree, *[arg.index for arg in args]))
         self.blocks[block].nodes.append(node)
+        self.ops.add(op)
         return node
 
     def structure(self) -> Hashable:
@@ -156,10 +158,6 @@ class Graph:
             for places in range(-_LAST_PLACES, _LAST_PLACES + 1):
                 near = number + places * math.ulp(number)
                 yield digest_with([near if each == number else each for each in self._numbers])
-
-    @property
-    def ops(self) -> set[str]:
-        return {node.op for block in self.blocks for node in block.nodes}
 
     @property
     def can_fail(self) -> bool:

@@ -57,6 +57,7 @@ class Program:
             text, memory = emit(graph)
             _compiled[structure] = entry_point_of_text(text), memory
         self._code, self._memory = _compiled[structure]
+        graph.blocks.clear()  # The nodes of hundreds of players would keep the collector busy.
         self._starts = [0]
         for size, factor in self._memory.arrays:
             length = games * factor * (1 if size is None else graph.words[size])
