@@ -72,10 +72,14 @@ class Centred:
 
     def __getattr__(self, name: str) -> Any:
         own = getattr(self.plain, name)
-        if name not in self.moved:
-            return own
+        return partial(self._call, name) if name in _FIRST else own
+
+    def _call(self, name: str, *vectors: Value, **named: Value) -> Value:
+        """A learner may keep a pass, so whether it is moved is decided only here."""
         self.was_asked = True
-        return partial(self.moved[name], self.plain, self.start)
+        if name in self.moved:
+            return self.moved[name](self.plain, self.start, *vectors, **named)
+        return getattr(self.plain, name)(*vectors, **named)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Centred, (self.plain, self.start, self.moved)

@@ -148,7 +148,7 @@ class Seating:
         return TreeplexPolicy.of_player(finite(self.game, "A policy"), player, fixed.behavior())
 
     def _learner(self, agent: AgentLike, player: int) -> BoundLearner:
-        strategy_set = self._sets[player]
+        strategy_set, shown = self.game.strategy_sets[player], self._sets[player]
         if isinstance(agent, str):
             spec = parse_agent(agent)
             spec.check_name("agent", AGENT_NAMES)
@@ -157,7 +157,7 @@ class Seating:
                 return self._learner(self._equilibrium(), player)
             if spec.name == "saved":
                 return self._learner(self._saved(agent), player)
-            return make_learner(spec, strategy_set, self._constants)
+            return make_learner(spec, shown, self._constants)
         if isinstance(agent, SavedPolicy | Points):
             return agent.learner(self.game, player)
         if is_policy(agent) and not isinstance(agent, type):
@@ -170,7 +170,7 @@ class Seating:
                 "episodes with lrl.league or lrl_envs.play_episodes."
             )
         if callable(agent) or isinstance(agent, Rule):
-            made = learner_or_policy(agent, strategy_set, self.game, player)
+            made = learner_or_policy(agent, shown, self.game, player)
             return made if isinstance(made, BoundLearner) else self._learner(made, player)
         if is_vector(agent):
             return FixedStrategy(strategy_set, self.game.checked_strategy(player, agent))

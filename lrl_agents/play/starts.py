@@ -1,5 +1,6 @@
 """Turns what a user gives as `start` into each learner's first strategy."""
 
+import reprlib
 import secrets
 from dataclasses import replace
 from functools import cache
@@ -16,7 +17,7 @@ from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.learners.centred import Centred
 from lrl_agents.learners.start import Start
-from lrl_agents.play.policies import Points, policy_of, reads_observations
+from lrl_agents.play.policies import Points, is_vector, policy_of, reads_observations
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.play.seats import AgentLike, Seat, Seating, label_of
 from lrl_agents.sets.embedded import EmbeddedSet
@@ -33,7 +34,9 @@ def is_random(start: StartLike) -> bool:
 
 
 def _by_seat(game: Game, start: StartLike) -> list[StartLike]:
-    if not (isinstance(start, list | tuple) or np.ndim(start)):
+    # Where each player picks one number, as in Cournot's game, a vector has one for each.
+    is_strategy = is_vector(start) and any(each.dimension > 1 for each in game.strategy_sets)
+    if is_strategy or not (isinstance(start, list | tuple) or np.ndim(start)):
         return [start] * game.num_players
     if len(start) != game.num_players:
         raise InputError(
@@ -59,8 +62,8 @@ def _random_strategy(game: Game, player: int, seed: int) -> Floats:
 
 def _unknown(start: StartLike) -> InputError:
     return InputError(
-        f"Unknown start {start!r}. Give random, uniform, nash or saved:path=DIR; or in Python a "
-        "policy, a run, a solution, or a list with a strategy for each seat."
+        f"Unknown start {reprlib.repr(start)}. Give random, uniform, nash or saved:path=DIR; or in "
+        "Python a policy, a run, a solution, or a list with a strategy for each seat."
     )
 
 
@@ -90,7 +93,7 @@ def started(game: Game, agents: AgentLike, start: StartLike, seed: int | None) -
             strategy = game.checked_strategy(
                 player, _by_seat(game, item.strategies)[player], "start"
             )
-        elif item is not start and (isinstance(item, list | tuple | Real) or np.ndim(item)):
+        elif is_vector(item) or (isinstance(item, Real) and item is not start):
             labels[player], strategy = "strategy", game.checked_strategy(player, item, "start")
         else:
             strategy, behavior = _fixed(seating, item, player)

@@ -84,6 +84,15 @@ class Ascent(lrl.Rule):
         return {"strategy": tree.project(state["strategy"] + 0.1 * utility)}
 
 
+class Leader(lrl.Rule):
+    def init(self, tree):
+        return {"total": tree.zeros(), "strategy": tree.best_response(tree.zeros())}
+
+    def update(self, tree, state, utility):
+        total = state["total"] + utility
+        return {"total": total, "strategy": tree.best_response(total)}
+
+
 class Summing:
     def __init__(self, strategy_set):
         self.set, self.total = strategy_set, np.zeros(strategy_set.dimension)
@@ -110,13 +119,14 @@ class Lazy(Summing):
 
 class Multiplying:
     def __init__(self, tree):
-        self.tree, self.behavior = tree, tree.softmax(tree.zeros())
+        self.tree, self.softmax = tree, tree.softmax
+        self.behavior = self.softmax(tree.zeros())
 
     def next_strategy(self):
         return self.tree.sequence_form(self.behavior)
 
     def observe_utility(self, utility):
-        self.behavior = self.tree.softmax(np.log(self.behavior) + utility)
+        self.behavior = self.softmax(np.log(self.behavior) + utility)
 
 
 class Wrapped:
@@ -166,9 +176,10 @@ def test_also_from_a_policy_on_the_boundary_and_after_a_pause(own, built_in, tmp
 
 
 @pytest.mark.parametrize("name", ["kuhn_poker", "cournot", "braess"])
-def test_fictitious_play_answers_the_start_as_in_the_textbook(name):
+@pytest.mark.parametrize("agent", [FictitiousPlay, Leader])
+def test_fictitious_play_answers_the_start_as_in_the_textbook(name, agent):
     start = lrl.Run(game(name), "ogda", start="random", seed=2).points("current")
-    run = lrl.Run(game(name), FictitiousPlay, start="random", seed=2)
+    run = lrl.Run(game(name), agent, start="random", seed=2)
     assert all(map(np.allclose, run.points("current"), start))
     answers = map(
         lambda own, u: own.best_response(u), run.game.strategy_sets, run.game.utilities(start)

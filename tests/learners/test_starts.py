@@ -147,6 +147,13 @@ def test_whatever_has_strategies_is_a_start(name, tmp_path):
         assert same(new.current_strategies(), old.average_strategies())
 
 
+def test_a_vector_is_every_seats_start_unless_each_picks_one_number():
+    run = lrl.Run(game(MATRIX), "ogda", start=[0.2, 0.3, 0.5])
+    assert np.allclose(run.current_strategies(), [[0.2, 0.3, 0.5]] * 2)
+    run = lrl.Run(game("cournot"), "ogda", start=[0.1, 0.2])
+    assert np.allclose(run.current_strategies(), [[0.1], [0.2]])
+
+
 def test_a_solution_is_a_start_and_seats_that_do_not_learn_keep_their_play():
     kuhn = game("kuhn_poker")
     for start in (lrl.solve(kuhn), "nash"):
@@ -162,7 +169,7 @@ def test_a_solution_is_a_start_and_seats_that_do_not_learn_keep_their_play():
         ({"seed": 1}, 'Only start="random" uses a seed'),
         ({"start": "random", "seed": -1}, "seed must be"),
         *(({"start": each}, "Unknown start") for each in ("cfr+", "random:seed=1", 3, lrl.Rule)),
-        ({"start": [0.2, 0.3, 0.5]}, "2 players, but start has 3"),
+        ({"start": ["random"] * 3}, "2 players, but start has 3"),
         ({"start": [[0.2, 0.3, 0.6], None]}, "start of player 0 is not in"),
         ({"start": [None, [0.5, 0.5]]}, "start of player 1 must have shape"),
     ],
