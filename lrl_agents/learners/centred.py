@@ -49,12 +49,16 @@ def _best_response(plain: Any, start: Start, utility: Value) -> Value:
     return np.where(np.abs(utility).max() > 0, plain.best_response(utility), start.point_of(plain))
 
 
+def _project(plain: Any, start: Start, point: Value) -> Value:
+    return plain.project(point + start.strategy)
+
+
 Moved = Mapping[str, Callable[..., Value]]
 
 _MIDDLE: Moved = {"center": _center, "uniform": _uniform}
 _CHOICES: Moved = {"softmax": _softmax, "normalize": _normalize, "best_response": _best_response}
 _FIRST: Moved = {**_MIDDLE, **_CHOICES}
-_WAYS: tuple[Moved, ...] = ({}, _CHOICES, {"normalize": _weighted}, _FIRST)
+_WAYS: tuple[Moved, ...] = ({}, _CHOICES, {"normalize": _weighted}, _FIRST, {"project": _project})
 """From the least change to the most."""
 
 
@@ -72,7 +76,7 @@ class Centred:
 
     def __getattr__(self, name: str) -> Any:
         own = getattr(self.plain, name)
-        return partial(self._call, name) if name in _FIRST else own
+        return partial(self._call, name) if any(name in way for way in _WAYS) else own
 
     def _call(self, name: str, *vectors: Value, **named: Value) -> Value:
         """A learner may keep a pass, so whether it is moved is decided only here."""

@@ -117,6 +117,11 @@ class Lazy(Summing):
         return self.set.project(self.set.center() + 0.001 * self.total)
 
 
+class Projecting(Summing):
+    def next_strategy(self):
+        return self.set.project(0.001 * self.total)
+
+
 class Multiplying:
     def __init__(self, tree):
         self.tree, self.softmax = tree, tree.softmax
@@ -188,10 +193,10 @@ def test_fictitious_play_answers_the_start_as_in_the_textbook(name, agent):
     assert not run.summary()["reports"][0]
 
 
-def test_a_learner_that_asks_for_the_centre_in_each_round_gets_the_start():
-    start = [[0.6, 0.3, 0.1], [0.2, 0.2, 0.6]]
-    run = lrl.train(game(MATRIX), Lazy, 3, start=start)
-    assert np.allclose(run.current_strategies(), start, atol=0.01)
+@pytest.mark.parametrize("agent", [Lazy, Projecting])
+def test_a_projected_sum_is_gradient_ascent_from_the_start_while_it_stays_inside(agent):
+    start, twin = [[0.6, 0.3, 0.1], [0.2, 0.2, 0.6]], "ogda:eta=0.001,optimistic=false"
+    assert same(*(lrl.train(game(MATRIX), each, 9, start=start) for each in (agent, twin)))
 
 
 def test_a_batch_starts_a_users_rule_as_train_does():

@@ -140,7 +140,7 @@ def test_cfr_needs_no_working_vector_and_a_skipped_step_copies_none():
     def step(values):
         state = rule.update(tree, State(values["t"], values["r"], values["b"]), values["u"])
         state = when(state.rounds == 9, lambda s: s._replace(regret=s.regret / 2), state)
-        return dict(zip("trb", state, strict=True)) | {"x": rule.strategy(tree, state)}
+        return dict(zip("trb", state[:3], strict=True)) | {"x": rule.strategy(tree, state)}
 
     program = Program(step, {"t": (), "r": shape, "b": shape, "u": shape}, "trb")
     arrays = {name: np.zeros(shape) for name, shape in program.shapes.items()}
