@@ -202,7 +202,7 @@ class RuleLearner(BoundLearner):
 
     def restart_from(self, strategy: Floats) -> None:
         point = strategy if self._embedding is None else self._embedding.standardize(strategy)
-        state = self.rule.restart(self._set, point)
+        state = self.rule.restart(self.strategy_set.standard, point)
         self._hold(self._arrays | leaves(state))  # What only a start adds to a state stays.
         self.strategy[:] = self._embedded(self.rule.strategy(self._set, state))
 

@@ -199,6 +199,14 @@ def test_a_projected_sum_is_gradient_ascent_from_the_start_while_it_stays_inside
     assert same(*(lrl.train(game(MATRIX), each, 9, start=start) for each in (agent, twin)))
 
 
+def test_a_changed_rule_goes_on_from_its_saved_strategies_and_not_its_start(tmp_path):
+    lrl.register("own", Exponential)
+    run = lrl.train(game(MATRIX), "own", 3, start="random", seed=0, out=tmp_path)
+    lrl.register("own", type("Revised", (Exponential,), {"revision": 2}))
+    strategies = [each.strategy for each in lrl.load_run(tmp_path).learners]
+    assert np.allclose(strategies, run.points("current"))
+
+
 def test_a_batch_starts_a_users_rule_as_train_does():
     payoffs = np.random.default_rng(0).normal(size=(3, 2, 3, 3))
     own, built_in = (lrl.train_batch(payoffs, a, 8, start="random", seed=5) for a in (DOMD, OMWU))
