@@ -15,6 +15,7 @@ def checked_device(name: object) -> str:
     if name == CPU:
         return CPU
     spelled = name.strip().lower() if isinstance(name, str) else repr(name)
+    spelled = re.sub(r"^(jax:)?(cuda|gpu)\b", "gpu", spelled)
     if not re.fullmatch(r"cpu|jax:cpu|gpu(:[0-9]{1,4})?", spelled):
         raise unknown_name("device", spelled, (CPU, "gpu", "gpu:1", "jax:cpu"))
     if spelled != CPU:

@@ -265,6 +265,7 @@ class Engine:
 
     def _play_away(self, done: int, count: int) -> None:
         assert self._away
+        self._standing = None  # It may hold vectors that the device has no other use for.
         with interrupt_deferred():
             if status := self._away.play(count):
                 # The processor can say what went wrong, down to the line of a user's rule.

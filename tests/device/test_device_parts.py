@@ -1,5 +1,9 @@
 """The passes and the payoff operators on a device, against the compiled ones."""
 
+from functools import partial
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.sparse import random_array
@@ -7,8 +11,10 @@ from scipy.sparse import random_array
 import lrl_agents as lrl
 from lrl_agents._runtime.device.backend import Jax
 from lrl_agents._runtime.device.function import Device
-from lrl_agents._runtime.device.row_sums import RowSums
+from lrl_agents._runtime.device.row_sums import RowSums, as_indices
+from lrl_agents._runtime.rules.vocabulary import NumPy, running_on, when
 from lrl_agents.sets.tree_proximal import proximal_step
+from rule_support import operations
 from support import game, public_treeplex, random_treeplex
 
 
@@ -38,6 +44,66 @@ def test_every_pass_matches_the_compiled_one(device, layout, seed):
     found, status = run_on(device, lambda *arrays: Jax().call(passes, *arrays), u, b)
     assert status == 0
     assert np.array(found) == pytest.approx(np.array(passes(u, b)), abs=1e-12)
+
+
+def test_the_whole_vocabulary_follows_numpy(device):
+    rng = np.random.default_rng(0)
+    tree = random_treeplex(rng, 7, 4)
+    a, b, plain = rng.normal(size=(3, tree.dimension))
+
+    def with_a_changed_constant(a, b, x):
+        factors = plain.copy()
+        first = a * factors
+        factors[1:] = 2
+        return first + b * factors
+
+    def through_a_slice(a, b, x):
+        rest = (a := a.copy())[1:]
+        rest += b[:-1]
+        a[plain > 0] = x
+        return a
+
+    functions = [
+        *operations(tree),
+        with_a_changed_constant,
+        through_a_slice,
+        lambda a, b, x: np.sign(a) + a // b + np.logaddexp(a, b) + abs(a) ** x + np.hypot(a, b),
+        lambda a, b, x: when(x > 0, lambda c: c + tree.sum_actions(b) / b.max(), a) + b,
+    ]
+
+    def everything(a, b, x):
+        return tuple(each(a.copy(), b.copy(), x) for each in functions)
+
+    found, _ = run_on(device, lambda *arrays: Jax().call(everything, *arrays), a, b, np.array(0.3))
+    with running_on(NumPy()):
+        assert np.array(found) == pytest.approx(np.array(everything(a, b, 0.3)), abs=1e-12)
+
+
+def test_a_computed_vector_has_an_entry_that_equals_its_maximum(device):
+    """It need not, if a GPU computes the vector twice and rounds differently."""
+    rng = np.random.default_rng(0)
+    tree = lrl.Treeplex([0] * 500, [40] * 500)
+
+    def choices(a, b, c):
+        scores = a * b + c * np.tanh(a)
+        return (scores == scores.max()).sum(), tree.best_response(b * c + a * np.exp(b)).sum()
+
+    arrays = rng.normal(size=(3, tree.dimension))
+    found = run_on(device, lambda *x: Jax().call(choices, *x)[0], *arrays)
+    assert np.array(found).tolist() == [1, 501]
+
+
+def test_equal_constants_are_held_once_and_views_are_told_apart(device):
+    table, x = tables(11, 11), np.ones(11)
+    views = table, table.T, table[::-1], table.copy()
+    products = [Device(device).compiled(partial(jnp.dot, view), x) for view in views]
+    assert np.array([each(x) for each in products]) == pytest.approx(np.array(views) @ x)
+    assert sum(each.shape == table.shape for each in jax.live_arrays()) == 3
+
+
+def test_an_index_never_wraps_around():
+    with pytest.raises(lrl.InputError, match="at most 2,147,483,647 entries"):
+        as_indices([0, 2**31])
 
 
 @pytest.mark.parametrize("lifted", [False, True])
@@ -78,6 +144,7 @@ GAMES = {
     "three tables": lambda: lrl.normal_form_game(tables(3, 2, 4, 3) + 1e6),
     "showdowns": lambda: game("leduc(ranks=4)"),
     "three hands": lambda: game("kuhn(players=3,ranks=5)"),
+    "three with a board": lambda: game("leduc(players=3,ranks=2)"),
     "dice": lambda: game("liars_dice(dice_sides=3)"),
     "a river": lambda: lrl.holdem("KsQd7h7c3s", 100, 300, 1, 1, "99,AK,JTs:0.5", "KQ,A5s-A2s,88+"),
     "a turn": lambda: lrl.holdem("KsQd7h7c", 100, 100, 0.5, 1, "99,AKs,JTs:0.5", "KQs,99+"),

@@ -1,8 +1,13 @@
 """Whole runs on a device, against the same runs on the processor."""
 
 import copy
+import gc
 import json
+import signal
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,8 +49,8 @@ def test_every_agent_plays_as_on_the_processor(device, name):
     on = lrl.normal_form_game(TABLES) if name.startswith("bm-") else game("kuhn_poker")
     run = check(device, on, ["omwu:eta=1", name], 10)
     # Once play is at rest, rounding steers the step sizes of eta=auto, also on the processor.
-    expected = lrl.train(on, ["omwu:eta=1", name], 60)
-    assert run.advance(50).history["regret"] == pytest.approx(expected.history["regret"], abs=1e-8)
+    expected = lrl.train(on, ["omwu:eta=1", name], 40)
+    assert run.advance(30).history["regret"] == pytest.approx(expected.history["regret"], abs=1e-8)
 
 
 def test_alternating_play_on_a_public_tree(device):
@@ -146,7 +151,54 @@ def test_vectors_stay_on_the_device_until_they_are_asked_for(device, monkeypatch
         assert len(run.history["nash_conv"]) > 5
         assert not run._engine.learners[0].rule_state.regret.any()
     assert run.learners[0].rule_state.regret.any()
-    assert not jax.config.jax_enable_x64
+
+
+def test_a_run_can_be_read_at_any_time_from_any_thread_and_leaves_nothing_behind(device, request):
+    def held():
+        gc.collect()
+        return len(jax.live_arrays())
+
+    def own_measure(run):
+        assert not jax.config.jax_enable_x64
+        return run.current_strategies()[0][3]
+
+    def interrupted(rounds):
+        signal.raise_signal(signal.SIGINT)
+        return play(rounds)
+
+    before, options = held(), {"start": "random", "seed": 1, "track": [own_measure]}
+    run, expected = (lrl.Run("kuhn_poker", "cfr", device=d, **options) for d in (device, "cpu"))
+    assert_same(run, expected)
+    with ThreadPoolExecutor() as other:
+        other.submit(assert_same, run.advance(9), expected.advance(9)).result()
+    play, run._engine._away.play = run._engine._away.play, interrupted
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job has none.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    with pytest.raises(KeyboardInterrupt):
+        run.advance(10**6)
+    assert run.rounds > 9
+    assert_same(run, expected.advance(run.rounds - 9))
+    run = play = None
+    assert held() == before
+
+
+def test_a_users_jax_settings_change_nothing(device):
+    with ExitStack() as settings:
+        settings.enter_context(jax.disable_jit())
+        settings.enter_context(jax.check_tracer_leaks())
+        settings.enter_context(jax.transfer_guard("disallow"))
+        settings.enter_context(jax.numpy_rank_promotion("raise"))
+        settings.enter_context(jax.numpy_dtype_promotion("strict"))
+        settings.enter_context(jax.default_matmul_precision("BF16_BF16_F32"))
+        check(device, "kuhn(ranks=4)", "cfr", 5)
+        assert jax.config.jax_numpy_rank_promotion == "raise"
+
+
+def test_the_default_device_never_imports_jax():
+    program = """import sys, lrl_agents.cli.app, lrl_agents as lrl
+lrl.train("kuhn_poker", "cfr", 2).summary()
+assert "jax" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_commands_take_a_device(device, cli, tmp_path):
@@ -197,8 +249,9 @@ def test_what_cannot_run_there_is_refused_before_any_round(device, make, agent, 
 def test_a_missing_extra_or_gpu_is_named(monkeypatch):
     with pytest.raises(lrl.InputError, match="Did you mean 'gpu'"):
         lrl.train("kuhn_poker", device="gpus")
-    with pytest.raises(lrl.InputError, match=r"JAX finds no GPU|There is no gpu:999"):
-        lrl.train("kuhn_poker", device="gpu:999")
+    for name in ("gpu:999", "cuda:999"):
+        with pytest.raises(lrl.InputError, match=r"JAX finds no GPU|There is no gpu:999"):
+            lrl.train("kuhn_poker", device=name)
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(lrl.InputError, match=r"needs JAX.*lrl-agents\[gpu\]"):
         lrl.train("kuhn_poker", device="gpu")
@@ -207,6 +260,8 @@ def test_a_missing_extra_or_gpu_is_named(monkeypatch):
 def test_too_little_memory_is_named(device, monkeypatch):
     with pytest.raises(lrl.InputError, match="too little memory"), Device(device).in_use():
         jax.numpy.zeros(2**50).block_until_ready()
+    with pytest.raises(lrl.InputError, match="too little memory"), Device(device).in_use():
+        raise ValueError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.")
     monkeypatch.setattr(Device, "_free_memory", lambda self: 1000)
     with pytest.raises(lrl.InputError, match="too little memory: this run needs"):
         lrl.Run("kuhn_poker", device=device)

@@ -1,6 +1,5 @@
 """The rules' vocabulary on JAX's arrays."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -20,17 +19,17 @@ _REDUCTIONS: dict[str, Any] = {"add": jnp.sum, "maximum": jnp.max, "minimum": jn
 
 
 class Jax:
-    """It works while JAX traces a function, and keeps the tables that such functions need."""
+    """It works while JAX traces a function."""
 
     def __init__(self) -> None:
         self._bands = cache(Bands)
-        self._tables: dict[tuple[Any, ...], Any] = {}
         self._fold: Band | None = None
         self._status: Any = OK
+        self._loops = 0
 
     def call(self, function: Callable[..., Any], *arrays: Any) -> tuple[Any, Any]:
         """What `function` makes of stand-ins for `arrays`, and the first status that it raises."""
-        self._status = jnp.int32(OK)
+        self._status, self._loops = jnp.int32(OK), 0
         with running_on(self):
             return self._raw(function(*self._wrap(arrays))), self._status
 
@@ -45,15 +44,22 @@ class Jax:
     def _array(self, value: Value) -> Any:
         if isinstance(value, Traced):
             return value.value
-        constant = np.asarray(value, dtype=np.float64)
+        constant = np.array(value, dtype=np.float64)  # A copy: the rule may yet change its own.
         if constant.size and constant.min() == constant.max():
             return jnp.full(constant.shape, constant.flat[0], jnp.float64)
-        return jnp.asarray(self._table(constant))
+        return jnp.asarray(constant)
 
-    def _table(self, array: Any) -> Any:
-        """A rule makes its constants anew at each call, and one copy of each will do."""
-        digest = hashlib.sha256(np.ascontiguousarray(array).data).digest()
-        return self._tables.setdefault((array.shape, array.dtype, digest), array.copy())
+    def _settled(self, values: Sequence[Value]) -> list[Any]:
+        """Their arrays, which from now on are computed once.
+
+        XLA may otherwise compute a vector anew in each kernel that reads it, and a GPU may round
+        each copy differently. Then no entry need equal the maximum, nor shares add up to 1.
+        """
+        arrays = [jax.lax.optimization_barrier(self._array(value)) for value in values]
+        for value, array in zip(values, arrays, strict=True):
+            if isinstance(value, Traced) and not self._loops:  # Nothing may leave a loop this way.
+                value.value = array
+        return arrays
 
     def elementwise(self, op: str, values: Sequence[Value]) -> Traced:
         arrays = [self._array(value) for value in values]
@@ -65,7 +71,9 @@ class Jax:
 
     def reduce(self, how: str, value: Traced) -> Traced:
         if (band := self._fold) is None:
-            return self._wrap(_REDUCTIONS[how](value.value))
+            may_be_sought = how != "add" and not value.is_condition
+            vector = self._settled([value])[0] if may_be_sought else value.value
+            return self._wrap(_REDUCTIONS[how](vector))
         matrix = jnp.broadcast_to(value.value, band.shape)
         if how == "add" and band.is_real is not None:
             matrix = jnp.where(band.is_real, matrix, 0.0)
@@ -74,7 +82,7 @@ class Jax:
     def take(self, value: Traced, positions: Any) -> Traced:
         if np.ndim(positions) == 0:
             return self._wrap(value.value[int(positions)])
-        return self._wrap(gather(value.value, self._table(as_indices(positions))))
+        return self._wrap(gather(value.value, as_indices(positions)))
 
     def _apply(self, local: Local, band: Band, matrices: Sequence[Any]) -> Any:
         self._fold = band
@@ -86,7 +94,7 @@ class Jax:
     def fold_up(
         self, tree: Groups, local: Local, totals: Sequence[Value], vectors: Sequence[Value]
     ) -> list[Value]:
-        totals, vectors = self._raw((tuple(totals), tuple(vectors)))
+        totals, vectors = self._settled(totals), self._settled(vectors)
         below, pieces = [0.0] * len(totals), list[Any]()
         for level in reversed(self._bands(tree).levels):
             own = [
@@ -103,7 +111,7 @@ class Jax:
         return [self._wrap(jnp.concatenate(each)) for each in zip(*pieces, strict=True)]
 
     def fold_down(self, tree: Groups, local: Local, root: Value, vectors: Sequence[Value]) -> Value:
-        vectors, pieces = self._raw(tuple(vectors)), [self._array(root).ravel()[:1]]
+        vectors, pieces = self._settled(vectors), [self._array(root).ravel()[:1]]
         for level in self._bands(tree).levels[1:]:
             entries = []
             for band, parents in zip(level.bands, level.parents, strict=True):
@@ -113,7 +121,7 @@ class Jax:
         return self._wrap(jnp.concatenate(pieces))
 
     def by_infoset(self, tree: Groups, local: Local, vectors: Sequence[Value]) -> Value:
-        vectors = self._raw(tuple(vectors))
+        vectors = self._settled(vectors)
         pieces = [
             band.entries(self._apply(local, band, [*map(band.matrix, vectors)]))
             for band in self._bands(tree).across_levels
@@ -140,10 +148,12 @@ class Jax:
             return (carried[0] != 0) & (carried[2] == OK)
 
         first = *self._raw((go, state)), self._status
+        self._loops += 1
         if once:
             _, state, self._status = jax.lax.cond(first[0] != 0, step, lambda same: same, first)
         else:
             _, state, self._status = jax.lax.while_loop(goes_on, step, first)
+        self._loops -= 1
         return self._wrap(state)
 
     def require(self, holds: Value, status: int) -> None:

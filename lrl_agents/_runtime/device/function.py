@@ -1,30 +1,48 @@
 """Compiles a function of arrays for one device, in double precision."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import jax
+import numpy as np
 
 from lrl_agents._runtime.devices import jax_device
 from lrl_agents._support.machine import memory_at_hand
 from lrl_agents.errors import InputError
 
+COMPILER_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
+"""Autotuning picks kernels by the clock, and they round differently, so runs would not repeat."""
+
+_constants = WeakValueDictionary[tuple[Any, ...], jax.Array]()
+
 
 class Device:
     def __init__(self, name: str) -> None:
         self.name, self._device = name, jax_device(name)
-        self._constants: dict[int, tuple[Any, jax.Array]] = {}
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """JAX's settings are the user's too, so they change only in here."""
         try:
-            with jax.enable_x64(), jax.default_device(self._device):
+            with (
+                jax.enable_x64(),
+                jax.default_device(self._device),
+                jax.default_matmul_precision("highest"),
+                jax.numpy_dtype_promotion("standard"),
+                jax.numpy_rank_promotion("allow"),
+                jax.transfer_guard("allow"),
+                jax.disable_jit(False),
+                jax.check_tracer_leaks(False),
+                jax.debug_nans(False),
+                jax.debug_infs(False),
+            ):
                 yield
-        except jax.errors.JaxRuntimeError as error:
-            if "RESOURCE_EXHAUSTED" not in str(error):
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # Later calls raise the second.
+            if "RESOURCE_EXHAUSTED" not in str(error) or isinstance(error, InputError):
                 raise
             raise InputError(f"The device {self.name} has too little memory: {error}") from None
 
@@ -46,12 +64,12 @@ class Device:
             return jax.block_until_ready(jax.device_put(arrays, self._device, may_alias=False))
 
     def _constant(self, array: Any) -> jax.Array:
-        """Functions share the tables that they have in common."""
-        owner = array if getattr(array, "base", None) is None else array.base
-        key = id(owner if owner.shape == array.shape and owner.dtype == array.dtype else array)
-        if key not in self._constants:
-            self._constants[key] = array, self.put(array)
-        return self._constants[key][1]
+        """Functions share the tables that they have in common, also across runs."""
+        table = np.asarray(array, order="C")
+        key = self._device, table.shape, table.dtype, hashlib.sha256(table.data).digest()
+        if (held := _constants.get(key)) is None:
+            held = _constants[key] = self.put(table)
+        return held
 
     def compiled(self, function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
         """`function`, for arguments like `examples`. A call returns once its results are ready."""
@@ -63,7 +81,7 @@ class Device:
             # As arguments, a game's tables stay out of the program, which would take long to build.
             constants = [self._constant(each) for each in traced.consts]
             flat = jax.jit(partial(jax.core.eval_jaxpr, traced.jaxpr))
-            program = flat.lower(constants, *jax.tree.leaves(examples)).compile()
+            program = flat.lower(constants, *jax.tree.leaves(examples)).compile(COMPILER_OPTIONS)
         needs: Any = program.memory_analysis()
         result = jax.tree.structure(form)
         self.require_memory(needs.temp_size_in_bytes + needs.output_size_in_bytes)

@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrl_agents._support.arrays import Ints, starts_of
+from lrl_agents.errors import InputError
 
 FREE_PADDING = 2**16
 """About so many entries take a GPU as long as starting one more operation."""
 _MOST_PADDING = 0.25
+_LARGEST_INDEX = 2**31 - 1
 
 
 def as_indices(places: Any) -> NDArray[np.int32]:
+    if np.max(places, initial=0) > _LARGEST_INDEX:
+        raise InputError(f"A device takes at most {_LARGEST_INDEX:,} entries in one array.")
     return np.ascontiguousarray(places, dtype=np.int32)
 
 

@@ -30,16 +30,13 @@ def _in_runs(
     tree: PublicTree, player: int, ending: Ending, deals: list[int], formula: Formula
 ) -> Formula:
     """`formula`, with hands counted by their places in the runs of these deals."""
+    assert deals[player] >= 0, "In poker and dice, everyone moves before a leaf."
     runs = [tree.places(ending.hands[i], i, deal) for i, deal in enumerate(deals)]
     own, (weights, places, scale, running) = runs.pop(player), formula
     if running is None:
         places = np.array([run[each] for run, each in zip(runs, places, strict=True)])
     else:
         running = runs[0][running[0]], running[1]
-
-    if deals[player] < 0:  # It has not moved, so all its hands pay into one entry.
-        weights, places = (weights * scale).reshape(-1, 1), places.reshape(len(places), -1, 1)
-        return Formula(weights, places, np.ones(1), running)
 
     def by_place(table: NDArray[Any]) -> NDArray[Any]:
         placed = np.zeros((*table.shape[:-1], own.max() + 1), table.dtype)
@@ -106,12 +103,11 @@ class PlayerUtility:
         runs = np.delete(tree.run_start[moves], player, axis=1)
         self._player, self._batches = player, []
         for scored, factors in ((True, stake), (False, bonus[:, player])):
-            paying, forms = np.flatnonzero(factors), dict[tuple[bool, bool], list[Any]]()
+            paying, forms = np.flatnonzero(factors), dict[bool, list[Any]]()
             for (number, *deals), own in groups(keys[paying]):
                 formula = endings[number].formula(player, scored)
                 formula = _in_runs(tree, player, endings[number], deals, formula)
-                form = formula.running is None, deals[player] < 0
-                forms.setdefault(form, []).append((formula, paying[own]))
+                forms.setdefault(formula.running is None, []).append((formula, paying[own]))
             self._batches += [_Batch(kinds, runs, factors) for kinds in forms.values()]
 
         nodes, self._hands = tree.nodes[player], int(tree.size.max(initial=1))
@@ -121,9 +117,8 @@ class PlayerUtility:
         rows = np.searchsorted(own_moves, moves[paid, player])
         self._by_move = RowSums(rows, len(own_moves), self._hands)
         self._cells = np.empty(sizes.sum(), np.int32)
-        self._cells[spans(tree.run_start[own_moves], sizes)] = spans(
-            self._hands * np.arange(len(sizes)), sizes
-        )
+        cells = spans(self._hands * np.arange(len(sizes)), sizes)
+        self._cells[spans(tree.run_start[own_moves], sizes)] = as_indices(cells)
 
     def __call__(self, strategies: Sequence[Any]) -> Any:
         others = [*strategies[: self._player], *strategies[self._player + 1 :]]

@@ -147,6 +147,7 @@ class DeviceLoop:
         """Play so many rounds, or those before the first that fails. Returns its status."""
         begun, players, status = self._rounds(np.int64(rounds), self._players)
         if status := int(status):
+            del players  # There may be no room for a third copy.
             players = self._rounds(np.int64(int(begun) - 1), self._players)[1]
         self._players = players
         _copy_back(*([each.numbers for each in own] for own in (self._views, players)))
