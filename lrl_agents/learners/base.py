@@ -31,6 +31,14 @@ class Learner(Protocol):
     def observe_utility(self, utility: Floats, /) -> object: ...
 
 
+class MisstepError(InputError):
+    """A learner left its set. Once its state is back as it was, `explain()` says why."""
+
+    def __init__(self, explain: Callable[[], Exception]) -> None:
+        super().__init__("A learner's strategy left its set.")
+        self.explain = explain
+
+
 class BoundLearner(ABC):
     """A learner whose whole update is one routine: read `utility`, overwrite `strategy`."""
 
@@ -60,6 +68,8 @@ class BoundLearner(ABC):
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
+    is_undone_on_failure = False
+    """Set before `attach` by a caller who undoes a failed round, and then explains a misstep."""
     team: ThreadTeam | None = None
     """Set before `attach`, it may share in the update's work."""
 

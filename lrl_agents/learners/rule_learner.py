@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents._runtime import NOT_FINITE, Routine, callback, chain
+from lrl_agents._runtime import NOT_FINITE, Routine, bind, callback, chain, vectors
 from lrl_agents._runtime.routine import new_status
 from lrl_agents._runtime.rules.nested import leaves, with_leaves
 from lrl_agents._runtime.rules.program import Program
@@ -16,7 +16,7 @@ from lrl_agents._support.arrays import Floats
 from lrl_agents._support.state import State
 from lrl_agents.errors import InputError
 from lrl_agents.learners import rule_checks
-from lrl_agents.learners.base import BoundLearner
+from lrl_agents.learners.base import BoundLearner, MisstepError
 from lrl_agents.learners.centred import Centred, Moved, forgetting, trial_start, way_to_stay
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.start import Start, require_played
@@ -46,7 +46,7 @@ class RuleLearner(BoundLearner):
         self.rule, self._set, self._on_numpy = rule, strategy_set.standard, on_numpy
         self._checked = not is_built_in(rule)
         self._before: dict[str, Floats] = {}
-        self._explain = lambda: self._mistake()  # A status holds it only weakly.
+        self._explain = lambda: self._misstep()  # A status holds it only weakly.
         with rule_checks.needing_no_tree(rule, self._set):
             afresh = self._checked or on_numpy or self._set.dimension > _SMALL_SET
             start: _Start = self._start() if afresh else self._set.remembered(rule, self._start)
@@ -130,12 +130,16 @@ class RuleLearner(BoundLearner):
         shapes = {name: np.shape(leaf) for name, leaf in leaves(form).items()}
         status = new_status(self._explain)
 
-        def step(values: dict[str, Value]) -> dict[str, Value]:
-            before = {_BEFORE + name: values[name].copy() for name in shapes}
-            state, strategy = self.step(with_leaves(form, values), values[_UTILITY], status)
-            return leaves(state) | {_PLAYED: strategy} | (before if self._checked else {})
+        # The `revision` in saves is the digest of a graph that ends with these.
+        unused = {_BEFORE + name: name for name in shapes if self._checked}
 
-        trace = partial(Program, step, shapes | {_UTILITY: (self._set.dimension,)}, shapes)
+        def step(values: dict[str, Value]) -> dict[str, Value]:
+            before = {key: values[name].copy() for key, name in unused.items()}
+            state, strategy = self.step(with_leaves(form, values), values[_UTILITY], status)
+            return leaves(state) | {_PLAYED: strategy} | before
+
+        arguments = shapes | {_UTILITY: (self._set.dimension,)}
+        trace = partial(Program, step, arguments, shapes, unused=unused)
         program = trace()
         if self._checked:
             rule_checks.check_pure(self.rule, program.graph, trace().graph)
@@ -157,25 +161,35 @@ class RuleLearner(BoundLearner):
         self._shown = utility
         if self._program is None:
             return callback(lambda: strategy.__setitem__(..., self._update_on_numpy()))
-        if self._checked:
+        if self._checked and not self.is_undone_on_failure:
             self._before = {name: array.copy() for name, array in self._arrays.items()}
-        before = {_BEFORE + name: array for name, array in self._before.items()}
-        arrays = self._arrays | before | {_UTILITY: utility, _PLAYED: strategy}
-        return self._program.bind(arrays, self.team)
+        copies = [
+            bind(vectors.copy, kept.ravel(), self._arrays[name].ravel(), 0, kept.size)
+            for name, kept in self._before.items()
+        ]
+        arrays = self._arrays | {_UTILITY: utility, _PLAYED: strategy}
+        return chain([*copies, self._program.bind(arrays, self.team)])
+
+    def _step_on_numpy(self) -> tuple[Any, Floats]:
+        rule, standard = self.rule, self._set
+        with rule_checks.needing_no_tree(rule, standard):
+            return rule_checks.step_on_numpy(rule, standard, self.rule_state, self._shown.copy())
 
     def _update_on_numpy(self) -> Floats:
-        with rule_checks.needing_no_tree(self.rule, self._set):
-            state, strategy = rule_checks.step_on_numpy(
-                self.rule, self._set, self.rule_state, self._shown.copy()
-            )
+        state, strategy = self._step_on_numpy()
         self._hold(leaves(state))
         return strategy
 
+    def _misstep(self) -> Exception:
+        if self.is_undone_on_failure:
+            return MisstepError(self._mistake)
+        self._hold(self._before)
+        return self._mistake()
+
     def _mistake(self) -> Exception:
         """Play the failed round again on NumPy, which can tell where it went wrong."""
-        self._hold(self._before)
         try:
-            self._update_on_numpy()
+            self._step_on_numpy()
         except InputError as error:
             return error
         return InputError(f"The strategy of {type(self.rule).__name__} left {self._set!r}.")

@@ -17,6 +17,7 @@ from lrl_agents._support.state import Arrays, State
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.games.public_tree.game import require_memory
+from lrl_agents.learners.base import MisstepError
 from lrl_agents.learners.trigger_oftrl import gaps_learned
 from lrl_agents.measures.correlated.kept_play import KeptPlay
 from lrl_agents.measures.trackers import Tracker, make_trackers
@@ -94,6 +95,8 @@ class Engine:
         self._late_power = late_power_of(self.learners, alternate)
         ledger = Ledger(game, self.learners, self._late_power, self._team)
         recorders: list[Recorder] = [ledger, *trackers.values()]
+        for learner in self.learners:
+            learner.is_undone_on_failure = True
         self._loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
         self.compiled = self._loop.compiled
         self._sums = Sums(game, alternate, meter, self._loop.strategies, ledger, trackers)
@@ -233,6 +236,8 @@ class Engine:
             cpu_start = cpu_time()
             try:
                 play(done, count)
+            except MisstepError as misstep:
+                raise misstep.explain() from None
             finally:
                 self.cpu_seconds += cpu_time() - cpu_start
                 elapsed = time.perf_counter() - start or 1e-9
@@ -240,6 +245,16 @@ class Engine:
                 self.seconds += elapsed
             self._stretch = int(count * min(SECONDS_PER_STRETCH / elapsed, 8)) or 1
             done += count
+
+    def rehearse(self) -> None:
+        """Play the first round and undo it, so that no run is timed on memory that is fresh."""
+        if self.compiled and not self._away:
+            self._back_up(self.rounds)
+            assert self._backup
+            with interrupt_deferred():
+                with suppress(Exception):  # It will fail again, and be explained then.
+                    self._loop.play(1)
+                self._backup.put_back()
 
     def _back_up(self, done: int) -> None:
         """Machine code repeats itself, so an old backup will do."""

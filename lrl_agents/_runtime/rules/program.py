@@ -30,7 +30,8 @@ class Program:
     """`function` maps values by name to new values by name. `shapes` names its arguments.
 
     It overwrites those in `state`, which it must return. With `games` above 1 it computes for so
-    many games at once, and each array has a last axis for them.
+    many games at once, and each array has a last axis for them. What it returns under the names
+    in `unused` is in the graph and its digest, but is never computed.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Program:
         shapes: Mapping[str, Shape],
         state: Collection[str] = (),
         games: int = 1,
+        unused: Collection[str] = (),
     ) -> None:
         tracer = Tracer(games)
         graph = self.graph = tracer.graph
@@ -46,6 +48,9 @@ class Program:
         with running_on(tracer):
             results = function({n: tracer.array(words[n], shapes[n], n in state) for n in shapes})
             for name, value in results.items():
+                if name in unused:
+                    tracer.own_node(value)
+                    continue
                 if name not in words:
                     words[name] = graph.word()
                 graph.blocks[0].outputs[words[name]] = tracer.own_node(value)
