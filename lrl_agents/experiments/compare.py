@@ -23,6 +23,7 @@ def compare(
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     measure: str | None = None,
     seeds: int | Sequence[int] | None = None,
+    seed: int | None = None,
     workers: int | None = None,
     scheduler: Any = None,
     on_progress: OnProgress = None,
@@ -39,6 +40,7 @@ def compare(
     trigger-oftrl among the agents, it is the gap that it learns to close.
 
     `seeds` is a list or a count, for `start="random"` and for `{seed}` in games and specs.
+    `seed` is just one.
     `options` are those of `train`. Runs take one thread each, in this process or in `workers`.
 
     A run that fails is logged and listed in `failures`. If all do, or after Ctrl-C, the
@@ -54,6 +56,7 @@ def compare(
         "alternate": None if alternate is None else flag("alternate", alternate),
         "settings": settings or {},
         "seeds": seeds,
+        "seed": seed,
     }
     contest = Contest(table | {key: x for key, x in options.items() if x is not None}, measure)
     try:

@@ -162,12 +162,19 @@ class Comparison:
         )
 
     def plot(
-        self, against: str = "rounds", measure: str | None = None, *, alternate: bool | None = None
+        self,
+        against: str = "rounds",
+        measure: str | None = None,
+        *,
+        alternate: bool | None = None,
+        width: float | None = None,
+        columns: int | None = None,
     ) -> "Figure":
         """One measure on each game, against "rounds", "gradients" or "seconds".
 
         The default is the one that settings are tuned by, or for a single game an overview. Each
-        agent appears under its better order of updates, unless `alternate` names one.
+        agent appears under its better order of updates, unless `alternate` names one. `width` is in
+        inches, so that the text keeps its size on the page.
         """
         panels = [panel for panel, _ in self._panels(measure, alternate)]
         if self.single and measure is None:
@@ -176,28 +183,29 @@ class Comparison:
             names = dict.fromkeys([*OVERVIEW, *(panel.measure for panel in panels), *own])
             panels = [self._panel(game, name, alternate)[0] for name in names]
         footnote = self._method(alternate) + " Under a panel: what was chosen for the last point."
-        return plot_panels(
-            [panel for panel in panels if panel.curves], against, footnote, self.on_cpu
-        )
+        shown = [panel for panel in panels if panel.curves]
+        return plot_panels(shown, against, footnote, self.on_cpu, width, columns)
 
     def latex(self, measure: str | None = None, *, alternate: bool | None = None) -> str:
-        """The last points of `plot` as a booktabs table, with a row for each game."""
+        """The last points of `plot` as a booktabs table, with a row for each game.
+
+        Games with different measures come in parts, each under its own header.
+        """
         panels = self._panels(measure, alternate)
         labels = {entry.label: self._legend(entry) for entry in self.entries}
-        titles = list(dict.fromkeys(panel.measure_title for panel, _ in panels))
         has_both = alternate is None and len({entry.alternate for entry in self.entries}) > 1
-        rows = []
+        parts: dict[str, list[list[str]]] = {}
         for panel, chosen in panels:
-            name = panel.game + f" ({panel.measure_title})" * (len(titles) > 1)
             cells = _latex_cells(panel.measure, chosen, has_both)
-            rows.append([latex.escaped(name), *(cells.get(label, "--") for label in labels)])
-        header = [titles[0] if len(titles) == 1 else "Game", *labels.values()]
+            header = [*map(latex.escaped, [panel.measure_title, *labels.values()])]
+            row = [latex.escaped(panel.game), *(cells.get(label, "--") for label in labels)]
+            parts.setdefault(panel.measure_title, [header]).append(row)
         rounds = self.entries[0].trials[0].cells[0].rounds
         comment = (
             f"After {rounds:,} rounds. {self._method(alternate)}"
             + " A dagger marks alt." * has_both
         )
-        return latex.tabular([*map(latex.escaped, header)], rows, comment)
+        return latex.tabular([*parts.values()], latex.escaped(comment))
 
     def _history_rows(self) -> list[dict[str, Any]]:
         rows = []
@@ -244,9 +252,13 @@ def _latex_cells(measure: str, chosen: dict[str, Entry], mark_order: bool) -> di
     rounded = {label: without_rounding(curve)[-1] for label, curve in values.items()}
     is_contest = column_of(measure) in GAPS and len(values) > 1
     least = latex.number(min(rounded.values())) if is_contest else None
-    cells = dict.fromkeys(chosen, "unfinished")
+    cells = {label: "failed" if x.best.error else "unfinished" for label, x in chosen.items()}
     for label, curve in values.items():
-        entry, text = chosen[label], f"${latex.number(curve[-1])}$"
+        is_rounding = curve[-1] and not rounded[label]
+        entry, text = (
+            chosen[label],
+            r"$\approx 0$" if is_rounding else f"${latex.number(curve[-1])}$",
+        )
         cells[label] = rf"{{\boldmath{text}}}" if latex.number(rounded[label]) == least else text
         cells[label] += r"\textsuperscript{$\,\dagger$}" * (mark_order and entry.alternate)
         if tuned := entry.best.tuned:

@@ -1,7 +1,6 @@
 """Sets up and plays the runs of a comparison, in this process or in workers."""
 
 import logging
-import numbers
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -9,13 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from lrl_agents._runtime.devices import CPU
-from lrl_agents.errors import (
-    InputError,
-    LrlError,
-    cause_of,
-    unknown_name,
-    whole_number,
-)
+from lrl_agents.errors import InputError, LrlError, cause_of, unknown_name
 from lrl_agents.experiments.comparison import Comparison
 from lrl_agents.experiments.measures import column_of
 from lrl_agents.experiments.suites import titles_of
@@ -70,7 +63,7 @@ def _check_measure(measure: str | None, tracked: Collection[str]) -> None:
 class Contest:
     """A comparison before it is played. Setting it up finds a bad agent or option.
 
-    `table` has the keys of a sweep. `alternate` and `agents` may be None, and `seeds` a count.
+    `table` has the keys of a sweep. `alternate` and `agents` may be None.
     """
 
     def __init__(self, table: Mapping[str, Any], measure: str | None) -> None:
@@ -78,6 +71,13 @@ class Contest:
         self._limits = {key: table[key] for key in ("add_recall", "max_nodes") if key in table}
         self._both_orders, self._measure = table["alternate"] is None, measure
         self._grid = Grid.checked(self._filled_in(table), Path())
+        for lineup in self._grid.lineups:
+            if len(lineup.agents) > 1:
+                raise InputError(
+                    f"{lineup.label} is a list, and here each agent plays itself. To tune a "
+                    'setting, write "omwu:eta=[1,3]" or pass settings={"label": {"eta": [1, 3]}}. '
+                    "For agents that meet each other, use match or sweep."
+                )
         is_list = isinstance(table["games"], LISTS | Mapping)
         self._single = len(self._grid.games) == 1 and not is_list
         self._set_up()
@@ -90,8 +90,6 @@ class Contest:
         filled = {"averaging": "best", **table}
         if self._both_orders:
             filled["alternate"] = [False, True]
-        if isinstance(table["seeds"], numbers.Real):
-            filled["seeds"] = range(whole_number("seeds", table["seeds"], 1))
         if table["agents"] is None:
             games = (
                 x.replace(SEED, "0") if has_seed(x) else x for x, _ in games_of(table["games"])
@@ -203,7 +201,7 @@ class Contest:
             if cell in self._places:
                 is_wanted = on_progress is not None or cell is self._places[cell][1].cells[0]
                 originals[replace(sent, returns_run=is_wanted)] = cell
-        with closing(finishing(list(originals), workers, scheduler)) as results:
+        with closing(finishing(list(originals), workers, scheduler, unfinished=True)) as results:
             for sent, result in results:
                 cell, run = originals[sent], None
                 trial = self._places[cell][1]

@@ -1,6 +1,8 @@
 """Writes a table of results in LaTeX."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Sequence
 
 from lrl_agents._support.text import printable
@@ -11,10 +13,58 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "×": r"$\times$"}
     | {"[": "{[}", "*": "{*}"}  # At the start of a row they would belong to the last line break.
 )
+_GREEK = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
+        [
+            "alpha",
+            "beta",
+            "gamma",
+            "delta",
+            "varepsilon",
+            "zeta",
+            "eta",
+            "theta",
+            "iota",
+            "kappa",
+            "lambda",
+            "mu",
+            "nu",
+            "xi",
+            "pi",
+            "rho",
+            "sigma",
+            "tau",
+            "upsilon",
+            "varphi",
+            "chi",
+            "psi",
+            "omega",
+            "Gamma",
+            "Delta",
+            "Theta",
+            "Lambda",
+            "Xi",
+            "Pi",
+            "Sigma",
+            "Phi",
+            "Psi",
+            "Omega",
+        ],
+        strict=True,
+    )
+)
+_ESCAPES |= {ord(letter): f"$\\{name}$" for letter, name in _GREEK.items()}
+
+
+def _raised(found: re.Match[str]) -> str:
+    plain = unicodedata.normalize("NFKC", found[0].replace("˙", ".").replace("⁻", "-"))
+    return f"$^{{{plain}}}$"
 
 
 def escaped(text: str) -> str:
-    return printable(text).translate(_ESCAPES)
+    """pdfLaTeX reads no Greek letters or raised figures, so they are spelled out too."""
+    return re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ˙]+", _raised, printable(text).translate(_ESCAPES))
 
 
 def number(value: float | None) -> str:
@@ -27,9 +77,11 @@ def number(value: float | None) -> str:
     return rf"{mantissa} \cdot 10^{{{int(exponent)}}}"
 
 
-def tabular(header: Sequence[str], rows: Sequence[Sequence[str]], comment: str) -> str:
-    """The cells are LaTeX already. It needs the package booktabs."""
-    head, *body = (" & ".join(row) + r" \\" for row in (header, *rows))
-    begin = rf"\begin{{tabular}}{{{'l' * len(header)}}}"
-    lines = [begin, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join([f"% {printable(comment)}", *lines, ""])
+def tabular(parts: Sequence[Sequence[Sequence[str]]], comment: str) -> str:
+    """Each part is a header and its rows. All is LaTeX already. It needs the package booktabs."""
+    count = len(parts[0][0]) if parts else 1
+    lines = [f"% {comment}", rf"\begin{{tabular}}{{@{{}}{'l' * count}@{{}}}}"]
+    for index, part in enumerate(parts):
+        head, *body = (" & ".join(row) + r" \\" for row in part)
+        lines += [r"\midrule" if index else r"\toprule", head, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

@@ -208,7 +208,7 @@ def test_an_agent_keeps_its_style_and_the_figure_says_what_was_chosen():
 
 
 def test_rows_are_scalars_and_both_tables_compile(tmp_path):
-    agents = {r"50% & $x_1$ \bad{": "omwu:eta=[1,2]", "[b]": "cfr"}
+    agents = {r"50% & $x_1$ \bad{ η=10⁻²": "omwu:eta=[1,2]", "[b]": "cfr"}
     comparison = lrl.compare(
         {"[a]_#": KUHN, "*b^~": MATRIX}, agents, 9, track={"r": lambda x: x.regret}
     )
@@ -216,13 +216,39 @@ def test_rows_are_scalars_and_both_tables_compile(tmp_path):
         assert {type(value) for value in row.values()} <= {str, int, float, bool, type(None)}
     table = pd.DataFrame(comparison.rows()).pivot(index="game", columns="agent", values="r_1")
     assert table.loc["*b^~", "[b]"] == comparison.runs["*b^~", "[b]"].regret[1]
-    assert r"{[}a]\_\# (NashConv) & " in comparison.latex()
+    assert r"{[}a]\_\# & " in comparison.latex()
+    assert comparison.latex().isascii()
     if not shutil.which("pdflatex"):
         pytest.skip("There is no TeX.")
-    body = comparison.latex() + table.to_latex(escape=True).replace("\n[", "\n{[}")
+    caption = comparison.latex().removeprefix("% ")
+    body = caption + table[["[b]"]].to_latex(escape=True).replace("\n[", "\n{[}")
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{start}\n{body}\\end{{document}}")
     subprocess.run(["pdflatex", "-halt-on-error", "-draftmode", "paper"], cwd=tmp_path, check=True)
+
+
+def test_a_table_has_a_part_for_each_measure_and_prints_no_rounding_error():
+    comparison = lrl.compare([KUHN, SHERIFF, "matrix_rps"], ["pdcfr+", "cfr"], 600)
+    lines = [line.split(" & ") for line in comparison.latex().splitlines() if " & " in line]
+    assert [x[0] for x in lines] == ["NashConv", "Kuhn", "Matrix rps", "CCE gap", "Sheriff"]
+    assert comparison.runs[KUHN, "pdcfr+ (alternating)"].nash_conv < 1e-14
+    assert "0$}" in lines[1][1]
+
+
+@pytest.mark.parametrize(
+    ("width", "columns", "expected"), [(None, None, 3), (3.25, None, 2), (5.5, 5, 5), (5.5, 1, 1)]
+)
+def test_a_figure_is_as_wide_as_the_page(width, columns, expected):
+    games = [f"random_normal_form(seed={seed})" for seed in range(5)]
+    figure = lrl.compare(games, ["cfr"], 3).plot(width=width, columns=columns)
+    assert figure.get_figwidth() == pytest.approx(width or 7)
+    assert figure.axes[0].get_gridspec().ncols == expected
+
+
+def test_a_seed_is_that_of_train():
+    (row,) = lrl.compare(KUHN, ["cfr"], 9, alternate=False, start="random", seed=4).rows()
+    run = lrl.train(KUHN, "cfr", 9, start="random", seed=4, averaging="best")
+    assert row["nash_conv"] == run.nash_conv
 
 
 def test_a_comparison_is_saved_whole_and_old_results_are_kept(tmp_path):
@@ -277,6 +303,8 @@ def test_games_with_one_name_stay_apart():
         ({"measure": "efce_gap"}, "track"),
         ({"worker": 2}, "Did you mean 'workers'"),
         ({"seeds": 0}, "at least 1"),
+        ({"seeds": 2, "seed": 1}, "not both"),
+        ({"agents": {"Ours": ["omwu:eta=1", "omwu:eta=2"]}}, "each agent plays itself"),
         ({"start": "randomly"}, "Unknown start"),
         ({"game": [KUHN, "cournot"]}, "cfr on cournot"),
     ],

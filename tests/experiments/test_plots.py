@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lrl_agents as lrl
-from lrl_agents.experiments.plots.figures import line_style, log_y_axis, new_figure
+from lrl_agents.experiments.plots.figures import line_style, log_x_axis, log_y_axis, new_figure
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -35,6 +35,17 @@ def test_a_gap_that_falls_to_zero_shows_its_decades():
     heights = (axes.transScale + axes.transLimits).transform([(0, y) for y in gaps])[:, 1]
     assert (np.diff(heights) < -0.1).all()
     assert 0 in axes.get_yticks()
+
+
+@pytest.mark.parametrize(("low", "high"), [(2e-5, 8e-4), (1.3, 60), (1.5e3, 7e4), (1, 1e6)])
+def test_a_log_axis_shows_at_least_two_ticks(low, high):
+    axes = new_figure("")[1][0, 0]
+    axes.plot([low, high], [high, low])
+    log_x_axis(axes), log_y_axis(axes)
+    for axis in (axes.xaxis, axes.yaxis):
+        first, last = axis.get_view_interval()
+        assert first <= low < high <= last
+        assert sum(first <= tick <= last for tick in axis.get_ticklocs()) >= 2
 
 
 def test_many_agents_have_styles_of_their_own():

@@ -1,6 +1,8 @@
 """`compare` and `match` keep what was finished, after a failure and after Ctrl-C."""
 
 import json
+import os
+import signal
 
 import numpy as np
 import pytest
@@ -61,6 +63,30 @@ def test_ctrl_c_hands_over_what_was_finished():
     assert list(part.frozen) == [("omwu", "omwu"), ("omwu", "ogda"), ("ogda", "ogda")]
     for seating, pairing in part.frozen.items():
         assert np.array_equal(pairing.payoffs, whole.frozen[seating].payoffs)
+
+
+def test_ctrl_c_brings_the_rounds_that_workers_have_played(tmp_path):
+    parent = os.getpid()
+
+    def interrupting(run):
+        if run.rounds >= 100 and not (tmp_path / "sent").exists():
+            (tmp_path / "sent").touch()
+            os.kill(parent, signal.SIGUSR1)
+        return 0
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            lrl.compare(
+                "kuhn_poker", ["cfr+"], 10**12, alternate=True, track=interrupting, workers=2
+            )
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    (row,) = (comparison := caught.value.comparison).rows()
+    assert (row["rounds"] >= 100, row["error"]) == (True, None)
+    whole = lrl.train("kuhn_poker", "cfr+", row["rounds"], alternate=True, averaging="best")
+    assert row["nash_conv"] == whole.nash_conv
+    assert "unfinished" in comparison.latex()
 
 
 @pytest.mark.parametrize(("error", "expected"), [(KeyboardInterrupt, 130), (ArithmeticError, 1)])

@@ -101,3 +101,9 @@ def test_too_many_cells_are_refused_before_they_are_made(grid, tmp_path):
 def test_seeds_that_nothing_mentions_do_not_count_towards_the_limit(tmp_path):
     grid = {"games": "kuhn_poker", "seeds": THOUSAND, "rounds": THOUSAND}
     assert len(cells_of(Grid.checked(grid, tmp_path))) == 1000
+
+
+@pytest.mark.parametrize(("line", "seeds"), [("seeds = 3", [0, 1, 2]), ("seed = 3", [3])])
+def test_a_number_of_seeds_is_a_count_as_in_compare(tmp_path, line, seeds):
+    made = cells(tmp_path, f'games = "kuhn_poker"\nstart = "random"\n{line}')
+    assert [cell.seed for cell in made] == seeds

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lrl_agents.errors import InputError, unknown_name
+from lrl_agents.errors import InputError, number_in, unknown_name, whole_number
 from lrl_agents.experiments.measures import GAPS, Columns, column_of, quartiles, title_of
 from lrl_agents.experiments.plots.figures import (
     MOST_STYLES,
@@ -30,7 +30,9 @@ _AXES = {
 }
 OVERVIEW = ("regret", "cce_gap", "nash_conv", "current_nash_conv", "efce_gap", "efcce_gap")
 """The panels for a single game, as far as its runs have them."""
-_INCHES, _MOST_COLUMNS = 7.0, 4
+_INCHES = 7.0
+_NARROWEST_PANEL, _WIDEST_PANEL = 1.35, 4.5
+_MOST_COLUMNS = 4
 _POINTS, _NOTE_POINTS = 8, 6
 _SEEDS = "Lines are medians over the seeds, and bands span the quartiles."
 
@@ -108,8 +110,26 @@ def _write_notes(axes: Any, drawn: Sequence[tuple[Curve, Any]], inches: float) -
     return math.ceil(len(notes) / columns) * max(1 + each.count("\n") for each in notes.values())
 
 
+def _layout(count: int, inches: float | None, columns: int | None) -> tuple[int, int, float]:
+    """The rows, the columns, and a panel's width."""
+    total = _INCHES if inches is None else number_in("width", inches, 2, 50)
+    if columns is None:
+        most = 2 if count == 4 else _MOST_COLUMNS
+        columns = math.ceil(count / math.ceil(count / min(most, int(total / _NARROWEST_PANEL))))
+    columns = min(whole_number("columns", columns, 1), count)
+    if total / columns < 1:
+        raise InputError(f"{columns} columns need a width of at least {columns} inches.")
+    width = total / columns if inches else min(total / columns, _WIDEST_PANEL)
+    return math.ceil(count / columns), columns, width
+
+
 def plot_panels(
-    panels: Sequence[Panel], against: str, footnote: str = "", on_cpu: bool = True
+    panels: Sequence[Panel],
+    against: str,
+    footnote: str = "",
+    on_cpu: bool = True,
+    inches: float | None = None,
+    columns: int | None = None,
 ) -> "Figure":
     """Either one game's measures, or one measure for each game."""
     if against not in _AXES:
@@ -119,9 +139,7 @@ def plot_panels(
     if against == "seconds" and not on_cpu:
         against = "wall_seconds"
     (column, x_label), count = _AXES[against], max(len(panels), 1)
-    rows = math.ceil(count / (2 if count == 4 else _MOST_COLUMNS))
-    columns = math.ceil(count / rows)
-    width = min(_INCHES / columns, 4.5)
+    rows, columns, width = _layout(count, inches, columns)
     figure, grid = new_figure("", rows, columns, (width, 1))
     one_game = len({panel.game for panel in panels}) == 1
     y_labels = [panel.measure_title for panel in panels]
@@ -146,7 +164,8 @@ def plot_panels(
         )
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    height = 0.15 + rows * (0.35 + (0.65 if rows < 5 else 0.5) * width) + 0.11 * sum(note_lines)
+    shape = 0.65 if rows < 5 else 0.47  # The standard suite must fit on a page, with a caption.
+    height = 0.15 + rows * (0.35 + shape * width) + 0.11 * sum(note_lines)
     named = sorted(lines)[:MOST_STYLES]
     if len(named) < len(lines):
         footnote += f" The legend names {len(named)} of the {len(lines):,} lines."
@@ -165,7 +184,7 @@ def plot_panels(
         height += 0.2 * (math.ceil(len(names) / across) + one_game)
     has_bands = any(len(curve.histories) > 1 for panel in panels for curve in panel.curves)
     if footnote := f"{footnote} {_SEEDS * has_bands}".strip():
-        wrapped = plot_text(footnote, int(width * columns * 20), lines=8)
+        wrapped = plot_text(footnote, int(width * columns * 20), lines=12)
         figure.supxlabel(wrapped, fontsize=_NOTE_POINTS)
         height += 0.12 * (1 + wrapped.count("\n"))
     figure.set_figheight(height)

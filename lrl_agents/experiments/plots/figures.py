@@ -63,6 +63,14 @@ def _powers_of_ten(low: int, high: float, most: int) -> list[float]:
     return [10.0**power for power in range(low, math.floor(high) + 1, stride)]
 
 
+def _with_two_decades(low: float, high: float) -> tuple[float, float]:
+    """The nearest limits with two powers of ten between them. One tick gives no scale."""
+    first, last = 10.0 ** math.ceil(math.log10(low)), 10.0 ** math.floor(math.log10(high))
+    if first < last:
+        return low, high
+    return (first / 10.5, high) if low / first < last / high else (low, last * 10.5)
+
+
 def log_x_axis(axes: Any, label: str = "Rounds") -> None:
     """Call it after drawing."""
     axes.set_xscale("log")
@@ -71,6 +79,7 @@ def log_x_axis(axes: Any, label: str = "Rounds") -> None:
     low, high = axes.dataLim.intervalx
     if 0 < 30 * low < high:
         axes.set_xticks([], minor=True)
+        axes.set_xlim(_with_two_decades(*axes.get_xlim()), auto=None)
         axes.xaxis.get_major_locator().set_params(numticks=_MOST_TICKS + 1)
     else:
         axes.set_xscale("linear")
@@ -96,6 +105,7 @@ def log_y_axis(axes: Any, even_if_negative: bool = True) -> None:
         return
     if values.min() >= sizes.min():
         axes.set_yscale("log")
+        axes.set_ylim(_with_two_decades(*axes.get_ylim()), auto=None)
         axes.set_yticks([], minor=True)
         axes.yaxis.get_major_locator().set_params(numticks=_MOST_TICKS + 1)
         return

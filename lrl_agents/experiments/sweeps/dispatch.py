@@ -16,10 +16,13 @@ def checked_workers(workers: int | None, scheduler: Any, default: int) -> int:
 
 
 def finishing(
-    cells: Sequence[Cell], workers: int, scheduler: Any
+    cells: Sequence[Cell], workers: int, scheduler: Any, *, unfinished: bool = False
 ) -> Generator[tuple[Cell, Result], None, None]:
-    """Each portable cell with its result, as they finish."""
+    """Each portable cell with its result, as they finish.
+
+    With `unfinished`, Ctrl-C first brings the rounds that this machine's workers have played.
+    """
     if cells and scheduler is None:
-        yield from local.run_locally(cells, min(workers, len(cells)))
+        yield from local.run_locally(cells, min(workers, len(cells)), unfinished)
     elif cells:
         yield from on_dask.run_on_dask(cells, scheduler)

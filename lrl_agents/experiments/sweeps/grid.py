@@ -1,6 +1,7 @@
 """Reads and checks a grid: the lists from which the cells of a sweep or a comparison are made."""
 
 import difflib
+import numbers
 import os
 import tomllib
 from collections.abc import Mapping
@@ -26,7 +27,7 @@ from lrl_agents.play.starts import is_random
 
 SEED = "{seed}"
 _KEYS = (
-    *("games", "agents", "learners", "settings", "seeds", "rounds", "alternate"),
+    *("games", "agents", "learners", "settings", "seeds", "seed", "rounds", "alternate"),
     *("until", "add_recall", "max_nodes", *RunOptions.__annotations__),
 )
 
@@ -67,6 +68,19 @@ def _register_learners(table: Any, base: Path) -> None:
             raise InputError(f"{name} is inside [learners]. Move it above the first table.")
         else:
             register(name, learner)
+
+
+def _seeds(table: Mapping[str, Any]) -> list[int]:
+    """`seeds` is a list or a count. `seed` is just one, as in `train`."""
+    seeds = table.get("seeds")
+    if table.get("seed") is not None:
+        if seeds is not None:
+            raise InputError("Give seed or seeds, and not both.")
+        return [whole_number("seed", table["seed"])]
+    if isinstance(seeds, numbers.Real):
+        seeds = range(whole_number("seeds", seeds, 1))
+    given = [] if seeds is None else listed("seeds", seeds)
+    return list(dict.fromkeys(whole_number("seeds", seed) for seed in given))
 
 
 def games_of(games: Any) -> list[GameEntry]:
@@ -126,14 +140,13 @@ class Grid:
         def each(key: str, default: Any) -> list[Any]:
             return listed(key, table.get(key, default))
 
-        seeds = [] if table.get("seeds") is None else each("seeds", None)
         limit = table.get("max_nodes")
         return cls(
             games_of(table["games"]),
             lineups_of(
                 entries, table.get("settings", {}), _KEYS, isinstance(table.get("agents"), Mapping)
             ),
-            list(dict.fromkeys(whole_number("seeds", seed) for seed in seeds)),
+            _seeds(table),
             [whole_number("rounds", count, 1) for count in each("rounds", default_rounds(until))],
             [flag("alternate", value) for value in each("alternate", False)],
             until,

@@ -12,12 +12,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
 
 from lrl_agents.experiments.sweeps.cells import Cell
 from lrl_agents.experiments.sweeps.playing import Result
 
 _ATTEMPTS = 3
+_SECONDS_TO_HAND_IN = 10  # A worker that is still loading its game has nothing to wait for.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -26,7 +27,7 @@ class _Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._lock, self._stopped = threading.Lock(), False
+        self._lock, self._sending, self._stopped = threading.Lock(), threading.Lock(), False
 
     def _running(self) -> "subprocess.Popen[bytes] | None":
         with self._lock:
@@ -38,22 +39,35 @@ class _Worker:
                     env=_ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                     start_new_session=True,  # Ctrl-C is for the sweep to handle.
                 )
-            return self._process
+            return None if self._stopped else self._process
+
+    def _send(self, process: "subprocess.Popen[bytes]", message: Cell | None) -> None:
+        assert process.stdin
+        with self._sending:
+            pickle.dump(message, process.stdin)
+            process.stdin.flush()
 
     def run(self, cell: Cell) -> Result:
         status = None
         for _ in range(_ATTEMPTS):
-            if not ((process := self._running()) and process.stdin and process.stdout):
+            if not ((process := self._running()) and process.stdout):
                 break
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-                pickle.dump(cell, process.stdin)
-                process.stdin.flush()
+                self._send(process, cell)
                 return pickle.load(process.stdout)
             status = self.close()
         return {
             "error": f"Its worker died {_ATTEMPTS} times, the last with status {status}. "
             "If memory ran out, use fewer workers."
         }
+
+    def interrupt(self) -> None:
+        """Make `run` return the rounds so far. Any thread may call this."""
+        with self._lock:
+            self._stopped, process = True, self._process
+        if process is not None:
+            with contextlib.suppress(OSError, ValueError):  # It has just died.
+                self._send(process, None)
 
     def stop(self) -> None:
         """Make `run` return at once. Any thread may call this."""
@@ -72,8 +86,10 @@ class _Worker:
         return process.wait()
 
 
-def run_locally(cells: Sequence[Cell], count: int) -> Generator[tuple[Cell, Result], None, None]:
-    """Each cell with its result, as they finish."""
+def run_locally(
+    cells: Sequence[Cell], count: int, unfinished: bool
+) -> Generator[tuple[Cell, Result], None, None]:
+    """Each cell with its result, as they finish. With `unfinished`, also those that Ctrl-C cuts."""
     workers = [_Worker() for _ in range(count)]
     idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
     for worker in workers:
@@ -87,9 +103,19 @@ def run_locally(cells: Sequence[Cell], count: int) -> Generator[tuple[Cell, Resu
             idle.put(worker)
 
     pool = ThreadPoolExecutor(count)
+    waiting: set[Future[tuple[Cell, Result]]] = set()
     try:
-        for future in as_completed(pool.submit(run, cell) for cell in cells):
+        waiting.update(pool.submit(run, cell) for cell in cells)
+        for future in as_completed(waiting):
+            waiting.remove(future)
             yield future.result()
+    except KeyboardInterrupt:
+        if unfinished:
+            for worker in workers:
+                worker.interrupt()
+            handed_in = (each.result() for each in wait(waiting, _SECONDS_TO_HAND_IN).done)
+            yield from ((cell, result) for cell, result in handed_in if "results" in result)
+        raise
     finally:
         for worker in workers:
             worker.stop()

@@ -69,16 +69,31 @@ def play(
 ) -> tuple[Result, Exception | None]:
     """A failure comes back with the result, so that the other cells go on."""
     try:
+        run._live().rehearse()
         run.advance(cell.rounds, until=cell.until, on_progress=on_progress)
         return _result(cell, run), None
     except Exception as error:
         return result_so_far(cell, run) | {"error": cause_of(error)}, error
 
 
-def run_cell(cell: Cell) -> Result:
-    """What a worker does. If the cell returns its run, that is under "saved"."""
+def run_cell(cell: Cell, stop: threading.Event | None = None) -> Result:
+    """What a worker does. If the cell returns its run, that is under "saved".
+
+    Once `stop` is set, the result is that of the rounds so far.
+    """
+
+    def heed_stop(run: Run) -> None:
+        if stop and stop.is_set():
+            raise KeyboardInterrupt
+
     try:
-        result, _ = play(cell, run := new_run(cell))
+        run = new_run(cell)
+        try:
+            result, _ = play(cell, run, heed_stop if stop else None)
+        except KeyboardInterrupt:
+            if not (stop and stop.is_set()):
+                raise
+            result = result_so_far(cell, run)
         if cell.returns_run:
             with as_saved(run, run._live()) as saved:
                 result["saved"] = saved

@@ -184,7 +184,7 @@ def drawings_of(cells: Sequence[Cell], results: Mapping[str, Result]) -> list[Dr
             panel = Panel(title, "nash_conv", _curves(own, results, styles), bound)
             failed = len(own) - len(done)
             note = f"{title}: {failed} of {len(own)} cells failed and are not shown." * bool(failed)
-            measures = [*OVERVIEW, "efce_gap", "efcce_gap", *own_measures_in(done[0])]
+            measures = [*OVERVIEW, *own_measures_in(done[0])]
             drawings.append(
                 Drawing(number, own[0].game_label or own[0].game_title, panel, measures, note)
             )

@@ -42,13 +42,20 @@ class Sweep:
     _drawings: list[Drawing] = field(default_factory=list, compare=False)
     _on_cpu: bool = True
 
-    def plot(self, against: str = "rounds", measure: str = "nash_conv") -> "Figure":
-        """One measure on each game, against "rounds", "gradients" or "seconds"."""
+    def plot(
+        self,
+        against: str = "rounds",
+        measure: str = "nash_conv",
+        *,
+        width: float | None = None,
+        columns: int | None = None,
+    ) -> "Figure":
+        """One measure on each game, as `Comparison.plot` draws it."""
         panels = (each.panel._replace(measure=measure) for each in self._drawings)
         if not (shown := [panel for panel in panels if not panel.is_empty]):
             raise InputError(f"No finished cell has {measure!r}.")
         footnote = " ".join(each.footnote for each in self._drawings)
-        return plot_panels(shown, against, footnote, self._on_cpu)
+        return plot_panels(shown, against, footnote, self._on_cpu, width, columns)
 
     @property
     def failures(self) -> list[dict[str, Any]]:
