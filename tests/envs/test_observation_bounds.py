@@ -30,10 +30,23 @@ def bounds(env):
 @pytest.mark.filterwarnings("ignore:.*draws its own chance")
 @pytest.mark.parametrize(
     "name",
-    [*UNIT_GAMES, "matrix_rps", "leduc(ranks=9)", "turn_based_simultaneous_game(game=goofspiel())"],
+    [
+        *(name for name in UNIT_GAMES if name != "repeated_game"),
+        "repeated_game(stage_game=matrix_rps(),num_repetitions=30)",
+        "matrix_rps",
+        "leduc(ranks=9)",
+        "turn_based_simultaneous_game(game=goofspiel())",
+        "turn_based_simultaneous_game(game=zerosum(game=goofspiel()))",
+        "add_noise(game=connect_four(),epsilon=1.0,seed=1)",
+        "start_at(game=connect_four(),history=1;2)",
+        "cached_tree(game=leduc_poker())",
+    ],
 )
 def test_the_games_known_to_stay_between_0_and_1_do(name):
-    env = lrl_envs.parallel_env(name, recall=name not in ("coop_box_pushing", "crazy_eights"))
+    try:
+        env = lrl_envs.parallel_env(name)
+    except lrl.InputError:  # Its episodes are too long to recall.
+        env = lrl_envs.parallel_env(name, recall=False)
     assert bounds(env) == (0, 1)
     extremes(env, 90)
 
@@ -50,7 +63,13 @@ def test_a_small_game_is_measured_whatever_its_name():
 @pytest.mark.parametrize(
     ("name", "most"),
     [
+        ("2048(max_tile=16)", 16),
         ("backgammon", 15),
+        ("maedn", 4),
+        ("phantom_go(board_size=3)", 9),
+        ("quoridor", 10),
+        ("misere(game=quoridor(board_size=5))", 3),
+        ("yacht", 5),
         ("universal_poker", 1200),
         ("universal_poker(bettingAbstraction=fullgame,stack=300 500)", 500),
     ],
@@ -61,8 +80,13 @@ def test_counts_have_their_bounds(name, most):
     assert extremes(env, 300)[1] > most / 2
 
 
+def test_mancala_shows_its_move_number():
+    env = lrl_envs.parallel_env("mancala")
+    assert 48 < extremes(env, 900)[1] <= bounds(env)[1] == env.game.max_game_length()
+
+
 def test_a_large_game_that_is_not_known_is_left_unbounded():
-    assert bounds(lrl_envs.parallel_env("mancala")) == (-np.inf, np.inf)
+    assert bounds(lrl_envs.parallel_env("python_block_dominoes")) == (-np.inf, np.inf)
 
 
 def test_a_game_that_cannot_be_cloned_is_still_played():
