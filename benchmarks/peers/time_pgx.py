@@ -1,10 +1,11 @@
 """Prints the seconds that Pgx takes for one move in one environment of a batch, as JSON.
 
 It replays recorded moves, so choosing them costs nothing. The figures are for a jitted step and
-a jitted scan over all the steps, under the faster of two generators, on as many cores as it likes.
+a jitted scan over all the steps, under the faster of two generators.
 """
 
 import json
+import os
 import sys
 
 import jax
@@ -49,5 +50,7 @@ def seconds_per_move(name: str, generator: str) -> list[float]:
     return [seconds_each(looped(job)) / moves_made for job in (stepped, scanned)]
 
 
+if sys.platform == "linux":  # One core, as ours has. JAX starts its threads at its first call.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 timings = [seconds_per_move(sys.argv[1], each) for each in ("threefry2x32", "unsafe_rbg")]
 print(json.dumps(dict(zip(("step", "scan"), map(min, *timings), strict=True))))
