@@ -50,9 +50,9 @@ def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
 class VectorGameEnv(CopiedWhole, VectorEnv):
     """`num_envs` copies of `SingleAgentEnv`, on the game's whole tree.
 
-    With `player_id="random"`, each episode draws its seat, and a list of opponents has one for
-    every seat. An opponent is a spec, a run, a policy, a bot, an `Agent`, or a function of
-    observations. A `Pool` draws one for each episode.
+    An opponent is a spec, a run, a policy, a bot, an `Agent`, or a function of observations. A
+    `Pool` draws one for each episode, and so does a list if there is only one seat to fill. With
+    `player_id="random"`, each episode draws its seat, and a tuple has an opponent for every seat.
     """
 
     metadata = {  # noqa: RUF012

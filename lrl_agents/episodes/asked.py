@@ -12,6 +12,7 @@ from lrl_agents.episodes.lockstep import Episodes
 from lrl_agents.episodes.networks import answer_of, legal_probabilities
 from lrl_agents.episodes.observations import Observation
 from lrl_agents.episodes.referee import illegal_action, whole_action
+from lrl_agents.episodes.seats import check_bot_seat
 from lrl_agents.episodes.tree import CHOICE, RETURNS, TURN, WIDTH, Tree, thresholds
 from lrl_agents.errors import InputError, cause_of
 
@@ -86,6 +87,8 @@ class AskedFunction(Asked):
 class AskedBot(Asked):
     """It is restarted at each state, since its turns in different episodes come mixed."""
 
+    _has_moved = False
+
     def _action(self, node: int) -> int:
         state = self._tree.state(self._game, node)
         try:
@@ -95,6 +98,9 @@ class AskedBot(Asked):
                 f"{type(self.agent).__name__} has no restart_at, so it cannot play many episodes "
                 "at once. Seat it in single_agent_env."
             ) from None
+        if not self._has_moved:
+            check_bot_seat(self.agent, state, self.player)
+            self._has_moved = True
         return whole_action(self.player, self.agent.step(state))
 
     def choose(self, envs: Ints, nodes: Ints) -> Ints:

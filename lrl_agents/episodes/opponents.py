@@ -115,7 +115,7 @@ class Opponents:
         except InputError as error:
             if callable(agents):  # It makes the opponents, and has failed.
                 raise
-            seats = "With a random seat, a list covers every seat. " * self._any_seat
+            seats = "With a random seat, give one for every seat. " * self._any_seat
             raise InputError(
                 f"{error} {seats}To draw one for each episode, give lrl_envs.Pool([...])."
             ) from None
@@ -126,8 +126,18 @@ class Opponents:
                 lineup.fixed[player] = opponent
         return lineup
 
+    def _meant(self, listed: list[Any]) -> Any:
+        """A list is in seat order, or else a pool. Where it could be both, it is refused."""
+        if self._any_seat and not all(isinstance(each, EpisodePlayer) for each in listed):
+            raise InputError(
+                "With a random seat, a list of opponents could mean two things. To draw one for "
+                "each episode, give lrl_envs.Pool([...]). To put one in every seat, give a tuple."
+            )
+        return Pool(listed) if len(self._players) == 1 < len(listed) else listed
+
     def replace(self, opponents: Any) -> None:
         """Seat `opponents` in every episode that begins from now on."""
+        opponents = self._meant(opponents) if isinstance(opponents, list) else opponents
         pool = opponents if isinstance(opponents, Pool) else Pool([opponents])
         seating = Seating(self._game)
         new = [self._lineup(each, seating) for each in pool.members]

@@ -62,14 +62,27 @@ class _FunctionSeat(_Seat):
         return self.function.action()
 
 
+def check_bot_seat(bot: Any, state: Any, player: int) -> None:
+    """A C++ bot does not tell its seat. In another's it has no action, and `step` would crash."""
+    can_tell = type(bot) is pyspiel.Bot and bot.provides_policy() and bot.is_clonable()
+    if can_tell and not bot.clone().get_policy(state):
+        raise InputError(
+            f"The bot in seat {player} was made for another seat. Make it with player_id={player}."
+        )
+
+
 class _BotSeat(_Seat):
     def _prepare(self) -> None:
         """A bot reads the state."""
+        self._has_moved = False
 
     def begin(self) -> None:
         self.agent.restart()
 
     def act(self) -> Any:
+        if not self._has_moved:
+            check_bot_seat(self.agent, self._referee.state, self._player)
+            self._has_moved = True
         return self.agent.step(self._referee.state.clone())
 
     def hear(self, state: Any, mover: int, move: Sequence[int]) -> None:

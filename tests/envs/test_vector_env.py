@@ -204,6 +204,27 @@ def test_seats_pool_members_and_deals_are_drawn_independently():
     assert (seen["observation"][second, 6] == bettor[second]).all()
 
 
+def test_a_list_is_a_pool_for_one_seat_and_otherwise_in_seat_order():
+    def first_moves(name, opponents, player_id):
+        env = lrl_envs.vector_env(name, opponents, 99, player_id=player_id)
+        env.reset(seed=0)
+        return {tuple(each.history()[env.game.num_players() :]) for each in env.openspiel_states}
+
+    assert first_moves("kuhn_poker", [lowest, highest], 1) == {(0,), (1,)}
+    assert first_moves(KUHN3, [lowest, highest], 2) == {(0, 1)}
+    assert first_moves("kuhn_poker", (highest, lowest), "random") == {(), (1,)}
+    agents = [lrl_envs.Agent("kuhn_poker", seat) for seat in (0, 1)]
+    assert lrl_envs.vector_env("kuhn_poker", agents, player_id="random").opponents == tuple(agents)
+
+
+@pytest.mark.parametrize("make", [lrl_envs.vector_env, lrl_envs.single_agent_env])
+def test_a_native_bot_in_the_wrong_seat_is_refused_before_it_crashes(make):
+    bot = pyspiel.make_uniform_random_bot
+    make("kuhn_poker", bot(0, 0), player_id=1).reset()
+    with pytest.raises(lrl.InputError, match="another seat"):
+        make("kuhn_poker", bot(1, 0), player_id=1).reset()
+
+
 def test_replaced_opponents_finish_their_episodes():
     always_calls, always_folds = (
         lambda seen, a=a: np.eye(2)[[a] * len(seen["action_mask"])] for a in (1, 0)
@@ -374,7 +395,9 @@ def test_an_opponents_illegal_action_raises_and_ends_the_episodes():
         ({"player_id": "any"}, "'random'"),
         ({"autoreset_mode": "same"}, "SameStep"),
         ({"render_mode": "human"}, "render mode"),
-        ({"opponents": ["nash", "uniform"]}, "Pool"),
+        ({"opponents": ("nash", "uniform")}, "Pool"),
+        ({"game": KUHN3, "opponents": ["uniform"] * 3}, "Pool"),
+        ({"opponents": ["nash", "uniform"], "player_id": "random"}, "two things"),
         ({"opponents": [lrl_envs.Pool(["nash"])]}, "inside a list"),
         ({"opponents": lrl_envs.Agent("kuhn_poker", 0)}, "player 0 is in seat 1"),
         ({"opponents": lrl_envs.Agent("leduc_poker", 1)}, "differ"),
