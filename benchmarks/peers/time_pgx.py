@@ -8,6 +8,9 @@ import json
 import os
 import sys
 
+if sys.platform == "linux":  # One core, as ours has. It must come before JAX starts its threads.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
 import jax
 import pgx
 from pgx.experimental import act_randomly, auto_reset
@@ -50,7 +53,5 @@ def seconds_per_move(name: str, generator: str) -> list[float]:
     return [seconds_each(looped(job)) / moves_made for job in (stepped, scanned)]
 
 
-if sys.platform == "linux":  # One core, as ours has. JAX starts its threads at its first call.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 timings = [seconds_per_move(sys.argv[1], each) for each in ("threefry2x32", "unsafe_rbg")]
 print(json.dumps(dict(zip(("step", "scan"), map(min, *timings), strict=True))))
