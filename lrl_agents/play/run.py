@@ -211,7 +211,7 @@ class Run(Results):
     ) -> Self:
         """Play `rounds` more rounds, or fewer if `gap` falls to `until`.
 
-        `on_progress(run)` is called between rounds, about twenty times a second.
+        `on_progress(run)` is called at each row of the history, and twenty times a second besides.
 
         With `out`, the run is saved there at the start, every `checkpoint_every` seconds, at the
         end, and before Ctrl-C, SIGTERM or a failure takes effect. A round that fails is undone.
@@ -298,13 +298,15 @@ def train(
     record_every: int | str | None = None,
     threads: int | None = None,
     device: str = CPU,
+    on_progress: Callable[[Run], object] | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     checkpoint_every: float = CHECKPOINT_SECONDS,
 ) -> Run:
     """Play one agent against itself, or a list with one agent a seat, for up to `rounds` rounds.
 
-    The default is 10,000 rounds, or with `until` a billion. See `Run.advance` for `out`.
+    The default is 10,000 rounds, or with `until` a billion. See `Run.advance` for `on_progress`
+    and `out`.
     After a failure or Ctrl-C, the exception's attribute `run` has the rounds that were finished.
     """
     rounds = default_rounds(until) if rounds is None else whole_number("rounds", rounds)
@@ -322,7 +324,12 @@ def train(
     )
     try:
         return run.advance(
-            rounds, until=until, out=out, overwrite=overwrite, checkpoint_every=checkpoint_every
+            rounds,
+            until=until,
+            on_progress=on_progress,
+            out=out,
+            overwrite=overwrite,
+            checkpoint_every=checkpoint_every,
         )
     except BaseException as error:
         if run.rounds:

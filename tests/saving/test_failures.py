@@ -98,6 +98,15 @@ def test_a_python_learner_that_fails_leaves_its_record(alternate, rounds, tmp_pa
     assert loaded.nash_conv == pytest.approx(twin.nash_conv)
 
 
+def test_train_shows_its_progress_at_every_recorded_round_and_the_last():
+    shown = []
+    lrl.train(
+        "kuhn_poker", rounds=25, record_every=10, on_progress=lambda run: shown.append(run.rounds)
+    )
+    assert {10, 20} <= set(shown)
+    assert shown[-1] == 25
+
+
 def test_an_error_in_on_progress_is_saved_too(tmp_path):
     with pytest.raises(ZeroDivisionError):
         lrl.Run("kuhn_poker").advance(
