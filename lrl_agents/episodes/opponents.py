@@ -19,7 +19,7 @@ from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.learners.episodes import for_episodes
 from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.measures.correlated.mediator import ObedientBot
-from lrl_agents.play.policies import policy_of, reads_observations, shows_only_moves
+from lrl_agents.play.policies import is_vector, policy_of, reads_observations, shows_only_moves
 from lrl_agents.play.seats import Seating, label_of
 
 
@@ -87,7 +87,7 @@ class Opponents:
         if isinstance(agent, EpisodePlayer):
             self._check_learner(agent, player)
             return AskedLearner(agent, *place)
-        if isinstance(agent, Pool | list | tuple):
+        if isinstance(agent, Pool | list | tuple) and not is_vector(agent):
             raise InputError("A Pool cannot go inside a list or a Pool, nor a list inside a list.")
         if device_in(agent) or isinstance(agent, ObedientBot):
             raise InputError(
@@ -137,7 +137,8 @@ class Opponents:
 
     def replace(self, opponents: Any) -> None:
         """Seat `opponents` in every episode that begins from now on."""
-        opponents = self._meant(opponents) if isinstance(opponents, list) else opponents
+        if isinstance(opponents, list) and not is_vector(opponents):
+            opponents = self._meant(opponents)
         pool = opponents if isinstance(opponents, Pool) else Pool([opponents])
         seating = Seating(self._game)
         new = [self._lineup(each, seating) for each in pool.members]

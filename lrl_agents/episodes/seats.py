@@ -24,7 +24,7 @@ from lrl_agents.interop.openspiel.moves import SIMULTANEOUS
 from lrl_agents.learners.episodes import for_episodes
 from lrl_agents.learners.rule import Rule
 from lrl_agents.measures.correlated.best import device_in
-from lrl_agents.play.policies import for_seat, policy_of, shows_only_moves
+from lrl_agents.play.policies import for_seat, is_vector, one_or_each, policy_of, shows_only_moves
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.play.seats import Seating, is_uniform, label_of
 
@@ -151,7 +151,7 @@ def _is_search(agent: Any) -> bool:
 
 def one_for_each(players: Sequence[int], agents: Any | Sequence[Any]) -> dict[int, Any]:
     """The agents by player. A single spec, run, policy or function takes all these seats."""
-    listed = list(agents) if isinstance(agents, list | tuple) else [agents] * len(players)
+    listed = one_or_each(agents, len(players))
     if len(listed) != len(players):
         raise InputError(f"{len(listed)} agents were given for the {len(players)} seats to fill.")
     listed = list(map(for_seat, listed, players))
@@ -202,7 +202,7 @@ class Table:
         policy = policy_of(agent)
         if is_uniform(policy):
             policy = openspiel_policy.UniformRandomPolicy(game)
-        elif isinstance(policy, str | Rule | SavedPolicy):
+        elif isinstance(policy, str | Rule | SavedPolicy) or is_vector(policy):
             compiled = self._referee.source.compiled
             if (policy := Seating(compiled).policy(for_episodes(policy), player)) is None:
                 return partial(Agent, compiled, player, agent)

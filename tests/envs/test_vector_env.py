@@ -225,6 +225,18 @@ def test_a_native_bot_in_the_wrong_seat_is_refused_before_it_crashes(make):
         make("kuhn_poker", bot(1, 0), player_id=1).reset()
 
 
+@pytest.mark.parametrize("paper", [[0, 1, 0], np.array([0.0, 1, 0]), [[0, 1, 0]]])
+def test_a_strategy_vector_is_one_opponent(paper):
+    plain, env = (
+        lrl_envs.single_agent_env("matrix_rps", paper),
+        lrl_envs.vector_env("matrix_rps", paper, 3),
+    )
+    plain.reset()
+    env.reset()
+    assert plain.step(0)[1] == -1
+    assert env.step([0, 1, 2])[1].tolist() == [-1, 0, 1]
+
+
 def test_replaced_opponents_finish_their_episodes():
     always_calls, always_folds = (
         lambda seen, a=a: np.eye(2)[[a] * len(seen["action_mask"])] for a in (1, 0)
