@@ -117,7 +117,7 @@ class Comparison:
                 notes = [
                     ("alt" if entry.alternate else "sim") * (has_both and alternate is None),
                     "" if power is None else _weights(power),
-                    best.tuned.replace(",", ", "),
+                    entry.shown_settings,
                     "" if best.is_finished else "failed" if best.error else "unfinished",
                 ]
                 note = ", ".join(filter(None, notes))
@@ -147,6 +147,8 @@ class Comparison:
             text = "Each agent has the better of simultaneous (sim) and alternating (alt) updates."
         tuned_by = dict.fromkeys(title_of(x.measure, []) for x in self.entries if x.best.tuned)
         tuning = f" Settings are tuned for each game by: {' or '.join(tuned_by)}." * bool(tuned_by)
+        if any(entry.best_is_at_edge for entry in self.entries):
+            tuning += " A * marks one at the edge of its grid."
         return f"{text} {self.averaging_note}{tuning}"
 
     @property
@@ -160,6 +162,11 @@ class Comparison:
             f"Every point has the best average{fixed}, with round t weighted by {weights}; "
             f"in correlated gaps, by {_weights(0)} or {_weights(LATE_POWER)}."
         )
+
+    def _in_python(self) -> list[str]:
+        """The agents whose times say more about their language than their method."""
+        slow = {x.label: None for x in self.entries if any(r["in_python"] for r in x.best.furthest)}
+        return [*slow] if len(slow) < len({entry.label for entry in self.entries}) else []
 
     def plot(
         self,
@@ -183,6 +190,8 @@ class Comparison:
             names = dict.fromkeys([*OVERVIEW, *(panel.measure for panel in panels), *own])
             panels = [self._panel(game, name, alternate)[0] for name in names]
         footnote = self._method(alternate) + " Under a panel: what was chosen for the last point."
+        if str(against).endswith("seconds") and (slow := self._in_python()):
+            footnote += f" In Python, and not compiled as the others are: {', '.join(slow)}."
         shown = [panel for panel in panels if panel.curves]
         return plot_panels(shown, against, footnote, self.on_cpu, width, columns)
 
@@ -261,6 +270,6 @@ def _latex_cells(measure: str, chosen: dict[str, Entry], mark_order: bool) -> di
         )
         cells[label] = rf"{{\boldmath{text}}}" if latex.number(rounded[label]) == least else text
         cells[label] += r"\textsuperscript{$\,\dagger$}" * (mark_order and entry.alternate)
-        if tuned := entry.best.tuned:
+        if tuned := entry.shown_settings:
             cells[label] += rf" {{\scriptsize({latex.escaped(tuned)})}}"
     return cells

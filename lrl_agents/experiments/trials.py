@@ -113,6 +113,10 @@ class Entry:
                 return True
         return False
 
+    @property
+    def shown_settings(self) -> str:
+        return self.best.tuned.replace(",", ", ") + "*" * self.best_is_at_edge
+
     def _named(self, trial: Trial) -> dict[str, Any]:
         names = {"game": self.game_name, "agent": self.name, "label": self.label}
         return names | {"alternate": self.alternate, "tuned": trial.tuned or None}

@@ -68,6 +68,8 @@ class BoundLearner(ABC):
     responds = False
     """If True, the update comes before the round, and sees the others' strategies for it."""
 
+    checking_seconds = 0.0
+    """Processor time spent on checking its strategies, which is not counted as its own."""
     is_undone_on_failure = False
     """Set before `attach` by a caller who undoes a failed round, and then explains a misstep."""
     team: ThreadTeam | None = None

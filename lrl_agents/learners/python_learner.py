@@ -1,6 +1,7 @@
 """Seats a user's plain Python learner in the compiled loop."""
 
 import copy
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -64,7 +65,9 @@ class PythonLearner(BoundLearner):
     def _bind(self, strategy: Floats, utility: Floats) -> Routine:
         def update() -> None:
             self.learner.observe_utility(utility.copy())
-            strategy[:] = self.strategy_set.checked(self._subject, self.learner.next_strategy())
+            played, start = self.learner.next_strategy(), time.thread_time()
+            strategy[:] = self.strategy_set.checked(self._subject, played)
+            self.checking_seconds += time.thread_time() - start
 
         return callback(update)
 

@@ -82,7 +82,7 @@ class Engine:
         self.learners = [seat.learner for seat in seats]
         self.labels, self.tracked = [seat.label for seat in seats], list(trackers)
         self.kept_play = next((x for x in trackers.values() if isinstance(x, KeptPlay)), None)
-        self.seconds = self.cpu_seconds = 0.0
+        self.seconds = self.cpu_seconds = self._dumping_seconds = 0.0
         self.changes: list[dict[str, Any]] = []
         self.stopped_by: str | None = None
         """The failure after which it cannot go on, if there was one."""
@@ -233,18 +233,23 @@ class Engine:
             count, start = min(self._stretch, stop - done), time.perf_counter()
             if self.compiled and not self._away:
                 self._back_up(done)
-            cpu_start = cpu_time()
+            cpu_start = cpu_time() - self._guarding_seconds
             try:
                 play(done, count)
             except MisstepError as misstep:
                 raise misstep.explain() from None
             finally:
-                self.cpu_seconds += cpu_time() - cpu_start
+                self.cpu_seconds += cpu_time() - self._guarding_seconds - cpu_start
                 elapsed = time.perf_counter() - start or 1e-9
                 self._standing = None
                 self.seconds += elapsed
             self._stretch = int(count * min(SECONDS_PER_STRETCH / elapsed, 8)) or 1
             done += count
+
+    @property
+    def _guarding_seconds(self) -> float:
+        """What guarding against a Python learner's mistakes has cost. Built-in ones are spared."""
+        return self._dumping_seconds + sum(each.checking_seconds for each in self.learners)
 
     def rehearse(self) -> None:
         """Play the first round and undo it, so that no run is timed on memory that is fresh."""
@@ -297,7 +302,8 @@ class Engine:
 
     def _play_singly(self, done: int, count: int) -> None:
         for rounds in range(done, done + count):
-            dump = self._memory.dump()
+            start, dump = time.thread_time(), self._memory.dump()
+            self._dumping_seconds += time.thread_time() - start
             try:
                 self._loop.play(1)
             except BaseException as error:

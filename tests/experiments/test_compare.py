@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents._support.state import Memory
 from lrl_agents.experiments.suites import titles_of
 from lrl_agents.learners.registry import BUILT_IN
 from support import SHERIFF, game
@@ -113,7 +114,7 @@ def test_a_setting_is_tuned_for_each_game(agent, settings):
         assert row["score"] == comparison.runs[row["game"], "Ours"].current_nash_conv
         assert row["score"] == pytest.approx(min(gaps.values()))
         assert row["tuned_at_edge"] == (row["eta"] in (0.1, 30))
-        assert texts(axes.get_legend()) == [row["tuned"]]
+        assert texts(axes.get_legend()) == [row["tuned"] + "*" * row["tuned_at_edge"]]
     assert len({row["eta"] for row in comparison.rows()}) == 2
     assert [row["chosen"] for row in comparison.rows(every_run=True)].count(True) == 2
 
@@ -173,6 +174,24 @@ def test_gradients_are_those_that_the_game_computed(agent, alternate):
     count(1)
     (few, calls_for_few), (many, calls_for_many) = count(10), count(30)
     assert many - few == calls_for_many - calls_for_few == 2 * few
+
+
+def test_a_class_is_not_charged_for_the_guards_around_it(monkeypatch):
+    spent = []
+
+    def costing(seconds, function):
+        return lambda *arguments: (spent.append(seconds), function(*arguments))[1]
+
+    for clock in ("process_time", "thread_time"):
+        monkeypatch.setattr(f"time.{clock}", lambda: sum(spent))
+    monkeypatch.setattr(Wrapped, "observe_utility", costing(1, Wrapped.observe_utility))
+    monkeypatch.setattr(lrl.Treeplex, "checked", costing(100, lrl.Treeplex.checked))
+    monkeypatch.setattr(Memory, "dump", costing(10_000, Memory.dump))
+    comparison = lrl.compare(KUHN, {"Ours": Wrapped, "CFR": "cfr"}, 20, alternate=False)
+    assert [row["cpu_seconds"] for row in comparison.rows()] == [40, 0]
+    monkeypatch.undo()
+    comparison = lrl.compare(KUHN, {"Ours": Wrapped, "CFR": "cfr"}, 20)
+    assert " ".join(comparison.plot("seconds").get_supxlabel().split()).endswith("are: Ours.")
 
 
 def test_workers_give_the_same_rows_and_runs_that_go_on():

@@ -357,6 +357,13 @@ def test_a_mistake_that_a_counter_sets_off_is_traced_to_its_line():
 
     with pytest.raises(lrl.InputError, match=f"line {Late.update.__code__.co_firstlineno + 1}: "):
         lrl.train("kuhn_poker", Late, 20)
+    # Outside a run nobody undoes the round, so the learner must keep its own earlier state.
+    alone = lrl.make_learner(Late, tree := game("kuhn_poker").treeplexes[0])
+    for _ in range(10):
+        alone.observe_utility(tree.uniform())
+    with pytest.raises(lrl.InputError, match=f"line {Late.update.__code__.co_firstlineno + 1}: "):
+        alone.observe_utility(tree.uniform())
+    assert alone.rule_state["rounds"] == 10
 
 
 def test_a_late_mistake_is_traced_too_and_the_rounds_before_it_are_kept():

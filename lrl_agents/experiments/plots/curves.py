@@ -164,7 +164,7 @@ def plot_panels(
         )
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    shape = 0.65 if rows < 5 else 0.47  # The standard suite must fit on a page, with a caption.
+    shape = 0.65 if rows < 5 else 0.47  # The standard suite must fit on a page.
     height = 0.15 + rows * (0.35 + shape * width) + 0.11 * sum(note_lines)
     named = sorted(lines)[:MOST_STYLES]
     if len(named) < len(lines):

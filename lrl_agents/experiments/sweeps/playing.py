@@ -52,6 +52,7 @@ def _result(cell: Cell, run: Run) -> Result:
             "reached_until": None if cell.until is None else run.gap <= cell.until,
             # Each player is shown one gradient a round, and a best responder first needs another.
             "gradients_per_round": sum(1 + learner.responds for learner in run.learners),
+            "in_python": not all(learner.resumable for learner in run.learners),
             "results": run.summary(),
             "history": run.history,
         }
