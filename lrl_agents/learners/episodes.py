@@ -8,7 +8,7 @@ That is zero on average for any `Q`; here `Q` follows the returns that each acti
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from lrl_agents.errors import InputError, number_in, whole_number
 from lrl_agents.learners.base import BoundLearner, treeplex_for
 from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.learners.path_step import CHANCE, CHOICE, MOVE, PLACE, REWARD
+from lrl_agents.learners.paths import Path
 from lrl_agents.learners.registry import parameters
 from lrl_agents.sets.treeplex import Treeplex
 
@@ -195,7 +196,12 @@ class EpisodeLearner:
         numbers = {"episodes": np.array(self.episodes), "weight": np.array(self._weight)}
         return self._state().snapshot() | numbers
 
-    def restore(self, arrays: Mapping[str, Any]) -> None:
+    def restore(self, arrays: Mapping[str, Any], paths: Iterable[Path]) -> None:
+        """Take a snapshot, and check the saved `paths`, whose sequences the kernel will trust."""
+        for path in paths:
+            sequences = np.add(path.moves[PLACE::MOVE], path.moves[CHOICE::MOVE])
+            if not ((sequences >= 1) & (sequences < len(self.played))).all():
+                raise ValueError("an open episode has a move that the game lacks")
         saved = dict(arrays)
         self.episodes, self._weight = int(saved.pop("episodes")), float(saved.pop("weight"))
         self._state().restore(saved)

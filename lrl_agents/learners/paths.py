@@ -6,7 +6,7 @@ its own, so that in the end each history has one, whatever the observations forg
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,16 +14,19 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._runtime import Routine, bind
-from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents._support.machine import memory_at_hand
 from lrl_agents._support.state import Arrays
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.learners import path_step
 from lrl_agents.learners.path_step import CHOICE, DEPTH, HISTORIES, MOVE, PLACE, PLAY, ROWS, WIDTH
 
+REVISION = 1
+"""Raise it with any change to what is learned, here or in `path_step`. Saved agents then keep their
+records, so add a field or a row after the others, and let it start at zero."""
 MOST_OBSERVATIONS = 1_000_000
 UNKNOWN = 0
-"""No decision starts here, so this also stands for the empty history."""
+"""No decision starts here."""
 _VISITS_BEFORE_A_COPY = 30
 _ENTRIES_ALWAYS_AT_HAND = 2**22
 _INDEXES = ("_shared", "_own", "_borrowed")
@@ -35,16 +38,37 @@ class Path:
     """For each: where it was made, which legal action, its chance, and the rewards after it."""
     own: int = 0
     """How many of the first moves were at decisions that belong to this very history."""
+    name: int = 0
+    """That of the history at the last of those."""
+
+
+def after_choice(name: int, choice: int) -> int:
+    """A hash of a history and the action taken there. With the next key, it names the next."""
+    return (name * 0x1D8E4E27C47D124F + choice + 1) % (2**61 - 1)
 
 
 def _with_room(array: Floats, size: int) -> Floats:
     return array if size <= len(array) else np.pad(array, (0, max(size, len(array))))
 
 
+def _with_columns(array: Floats, columns: int) -> Floats:
+    return np.pad(array, ((0, 0), (0, columns)))[:, :columns]
+
+
+def _places(widths: Ints, fields: int, rows: int) -> Ints:
+    """Where each record starts, and where the last one ends."""
+    return np.cumsum(np.append(1, fields + rows * widths))
+
+
+def _entries(places: Ints, widths: Ints, rows: int) -> Ints:
+    """For each action of these decisions, where its entry of each row is."""
+    return spans(places + PLAY, widths)[:, None] + widths.repeat(widths)[:, None] * np.arange(rows)
+
+
 class PathLearner:
     """A decision is known by where its record starts in `table`.
 
-    An observation's key is a random 62-bit number, so its sum with a depth or a place is one too.
+    An observation's key is a random 62-bit number, so its sum with a depth or a hash is one too.
     """
 
     def __init__(self, recall: bool, max_observations: int) -> None:
@@ -56,7 +80,7 @@ class PathLearner:
         self._shared: dict[int, int] = {}
         """By key plus depth, the first decision made for it."""
         self._own: dict[int, int] = {}
-        """By key plus the place of the action before it, a history's own decision."""
+        """By a history's name, its own decision."""
         self._borrowed: dict[int, int] = {}
         """Likewise, how often a history has used another's decision."""
 
@@ -108,7 +132,7 @@ class PathLearner:
     ) -> tuple[int, bool]:
         """The decision for an observation, made if need be, and whether it is this history's own.
 
-        `after` is the place of the last action, or None if that was at another history's decision.
+        `after` is `after_choice` of the last move, or None if that was at another's decision.
         """
         if after is not None and (node := self._own.get(key + after)):
             return node, True
@@ -155,6 +179,10 @@ class PathLearner:
             )
         return node
 
+    def only_begins(self, path: Path, key: int) -> bool:
+        """Whether an observation has begun an episode, and has never come after so many moves."""
+        return key in self._shared and key + len(path.moves) // MOVE not in self._shared
+
     def share_among(self, keys: Ints, depths: Ints) -> float:
         """The share of its observations that are among these."""
         missing = self._shared.keys() - set((keys + depths).tolist())
@@ -164,12 +192,13 @@ class PathLearner:
         """The decision at which `path` goes on."""
         moves, after = path.moves, None
         if path.own == (depth := len(moves) // MOVE):
-            after = int(moves[PLACE - MOVE] + PLAY + moves[CHOICE - MOVE]) if depth else UNKNOWN
+            after = after_choice(path.name, int(moves[CHOICE - MOVE])) if depth else 0
         if learning:
             node, own = self.meet(key, depth, after, width, _VISITS_BEFORE_A_COPY)
         else:
             node, own = self.find(key, depth, after)
-        path.own += own
+        if own and after is not None:
+            path.own, path.name = depth + 1, key + after
         return node
 
     def weights(self, node: int, width: int, average: bool | None) -> list[float]:
@@ -204,16 +233,44 @@ class PathLearner:
         self._learn()
 
     def snapshot(self) -> Arrays:
-        indexes = {
+        """A row for each decision and for each action, so that a later rule can add columns."""
+        places = np.unique([*self._shared.values(), *self._own.values()]).astype(np.int64)
+        fields = self.table[places[:, None] + np.arange(PLAY)]
+        return {
+            "episodes": np.array(self.episodes),
+            "decisions": fields,
+            "actions": self.table[_entries(places, fields[:, WIDTH].astype(np.int64), ROWS)],
+            "depths": self._depths.reshape(-1, DEPTH),
+        } | {
             name[1:]: np.array([*getattr(self, name).items()], np.int64).reshape(-1, 2)
             for name in _INDEXES
         }
-        counts = np.array([self.episodes, self.decisions])
-        table = self.table[: self._used]
-        return indexes | {"table": table, "depths": self._depths, "counts": counts}
 
-    def restore(self, arrays: Mapping[str, Any]) -> None:
-        self.table, self._depths = arrays["table"], arrays["depths"]
-        self._used, (self._time[0], self.decisions) = len(self.table), arrays["counts"].tolist()
-        for name in _INDEXES:
-            setattr(self, name, dict(arrays[name[1:]].tolist()))
+    def restore(self, arrays: Mapping[str, Any], paths: Iterable[Path]) -> None:
+        """Take a snapshot, and move the saved `paths` to the places that their decisions now have.
+
+        Kernels trust every place and width, so whatever does not fit raises a built-in error.
+        """
+        fields, rows, depths = arrays["decisions"], arrays["actions"], arrays["depths"]
+        widths = fields[:, WIDTH].astype(np.int64)
+        if (widths < 1).any() or widths.sum() != len(rows) or not 0 <= arrays["episodes"] < 2**53:
+            raise ValueError("its counts do not agree")
+        if not all(np.isfinite(each).all() for each in (fields, rows, depths)):
+            raise ValueError("it has numbers that are not finite")
+        places = _places(widths, PLAY, ROWS)
+        self.decisions, self._used, self._time[0] = len(widths), int(places[-1]), arrays["episodes"]
+        self.table, self._depths = np.zeros(self._used), _with_columns(depths, DEPTH).ravel()
+        self.table[places[:-1, None] + np.arange(PLAY)] = _with_columns(fields, PLAY)
+        self.table[_entries(places[:-1], widths, ROWS)] = _with_columns(rows, ROWS)
+        saved = _places(widths, fields.shape[1], rows.shape[1])
+        moved = dict(zip(saved[:-1].tolist(), places[:-1].tolist(), strict=True))
+        self._shared, self._own = (
+            {key: moved[place] for key, place in arrays[name].tolist()}
+            for name in ("shared", "own")
+        )
+        self._borrowed = dict(arrays["borrowed"].tolist())
+        for path in paths:
+            path.moves[PLACE::MOVE] = nodes = [moved[place] for place in path.moves[PLACE::MOVE]]
+            for node, choice in zip(nodes, path.moves[CHOICE::MOVE], strict=True):
+                if not 0 <= choice < self.table[node + WIDTH]:
+                    raise ValueError("an open episode has a move that its decision lacks")

@@ -3,6 +3,7 @@ import json
 import multiprocessing
 import os
 import pickle
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,10 +12,13 @@ import numpy as np
 import pyspiel
 import pytest
 from gymnasium.spaces import Discrete
+from open_spiel.python import rl_environment
 
 import lrl_agents as lrl
 import lrl_envs
 from lrl_agents.episodes.agents import files
+from lrl_agents.learners import paths
+from lrl_agents.learners.path_step import PLAY, ROWS, WIDTH
 from support import game
 
 FIXTURES = Path(__file__).parent / "format1"
@@ -51,11 +55,82 @@ def test_a_saved_agent_goes_on_bit_for_bit(kind, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["default", "cfr-plus", "foreign"])
-def test_the_first_format_opens_and_goes_on_as_it_did(name):
-    agent = lrl.load_agent(FIXTURES / f"{name}.agent")
+def test_the_first_format_opens_and_goes_on_as_it_did_unless_its_rule_says_it_changed(name):
+    with warnings.catch_warnings(record=True) as changed:
+        warnings.simplefilter("always")
+        agent = lrl.load_agent(FIXTURES / f"{name}.agent")
     assert agent.episodes == 100
     result = lrl_envs.play_episodes("kuhn_poker", [agent, lambda seen: 1], 100, seed=0)
-    assert result.returns[:, 0].tolist() == json.loads((FIXTURES / f"{name}.json").read_text())
+    if changed:
+        assert name != "cfr-plus"
+        assert "from revision" in str(changed[0].message)
+    else:
+        expected = json.loads((FIXTURES / f"{name}.json").read_text())
+        assert result.returns[:, 0].tolist() == expected, "Raise REVISION in learners/paths.py."
+
+
+def edited(source, target, change):
+    """`change` is given the facts and the arrays."""
+    arrays = dict(np.load(source))
+    change(facts := json.loads(arrays["lrl_agent"].tobytes()), arrays)
+    arrays["lrl_agent"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    with target.open("wb") as file:
+        np.savez(file, **arrays)
+    return target
+
+
+def test_another_revision_with_other_records_keeps_what_it_learned(tmp_path, monkeypatch):
+    play(agent := AGENTS["default"]())
+    environment = rl_environment.Environment("leduc_poker")
+    environment.reset()
+    agent.step(step := environment.step([1]))
+    agent.save(path := tmp_path / "agent")
+
+    def widen(facts, arrays):
+        """As if a rule with one more field and one more row had saved it."""
+        sizes = PLAY + ROWS * (widths := arrays["learner.decisions"][:, WIDTH].astype(int))
+        old, new = (np.cumsum([1, *each]).tolist() for each in (sizes, sizes + 1 + widths))
+        moved = np.vectorize(dict(zip(old, new, strict=True)).get)
+        for name in ("learner.shared", "learner.own"):
+            arrays[name][:, 1] = moved(arrays[name][:, 1])
+        for name in ("learner.decisions", "learner.actions"):
+            arrays[name] = np.pad(arrays[name], ((0, 0), (0, 1)), constant_values=7)
+        moves = facts["open"]["episodes"][0][0]["moves"]
+        moves[0] = int(moved(moves[0]))
+
+    monkeypatch.setattr(paths, "REVISION", paths.REVISION + 1)
+    with pytest.warns(UserWarning, match="rule has changed"):
+        twin = lrl.load_agent(edited(path, path, widen))
+    for each in (agent, twin):
+        each.step(step._replace(step_type=rl_environment.StepType.LAST, rewards=[-3, 3]))
+    assert play(twin) == play(agent)
+    assert twin.average_policy().table() == agent.average_policy().table()
+
+
+@pytest.mark.parametrize("name", ["default", "cfr-plus", "foreign"])
+@pytest.mark.filterwarnings("ignore")
+def test_an_edited_file_is_refused_by_name_or_plays(name, tmp_path):
+    whole = dict(np.load(source := FIXTURES / f"{name}.agent"))
+    changes = [
+        lambda facts, arrays, key=key, value=value: facts.update({key: value})
+        for key in json.loads(whole.pop("lrl_agent").tobytes())
+        for value in (None, "x", -1, [], {})
+    ]
+    for key, array in whole.items():
+        changes += [
+            lambda facts, arrays, key=key, value=value: arrays.update({key: value})
+            for value in (array.ravel()[1:], np.zeros(0), array + 10**6 * (array.dtype == int))
+        ]
+        changes.append(lambda facts, arrays, key=key: arrays.pop(key))
+    stray = {"moves": [10**6, 0, 0.5, 0], "trail": []}
+    changes.append(lambda facts, arrays: facts["open"]["episodes"][0].append(stray))
+    for change in changes:
+        try:
+            agent = lrl.load_agent(edited(source, tmp_path / "agent", change))
+        except lrl.InputError:
+            continue
+        assert change is not changes[-1]
+        lrl_envs.play_episodes("kuhn_poker", [agent, lambda seen: 1], 1)
 
 
 def test_an_opponent_keeps_the_generator_of_its_environment(tmp_path):
@@ -82,6 +157,7 @@ def test_games_that_have_no_name(spec, tmp_path):
     assert play(lrl.load_agent(path, from_text), from_text) == play(agent, from_text)
 
 
+@pytest.mark.filterwarnings("ignore:.*rule has changed")
 def test_damage_is_named_wherever_it_falls(tmp_path):
     whole, path = (FIXTURES / "default.agent").read_bytes(), tmp_path / "agent"
     expected = lrl.load_agent(FIXTURES / "default.agent").learner.snapshot()

@@ -106,7 +106,7 @@ def test_a_learner_that_never_learned_is_not_measured():
     for agent in ("cfr+", lrl.Agent(kuhn, 0), waiting, lrl.Run(kuhn)):
         with pytest.raises(lrl.InputError, match="Train it first"):
             lrl_envs.play_episodes(kuhn, [agent, "uniform"], 5, is_evaluation=True)
-    with pytest.warns(UserWarning, match="evaluated untrained"):
+    with pytest.raises(lrl.InputError, match="Train it first"):
         waiting.step(lrl_envs.single_agent_env(kuhn).reset()[0], is_evaluation=True)
 
     trained = lrl_envs.play_episodes(kuhn, ["cfr+", "uniform"], 5).agents[0]

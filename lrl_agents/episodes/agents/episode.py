@@ -32,6 +32,7 @@ def key_of(observed: bytes, legal: Sequence[int]) -> int:
 @dataclass(slots=True, eq=False)
 class Episode(Path):
     trail: Trail = ()
+    """Empty in a foreign environment."""
     evaluating: bool = False
     """An episode that was evaluated, even in part, teaches nothing."""
     turn: int = 0

@@ -5,7 +5,8 @@ import random
 import warnings
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 from lrl_agents._support.files import PathLike, make_directory, write_file
 from lrl_agents._support.state import Arrays, from_npz, part_of, to_npz, under
 from lrl_agents._support.text import json_bytes
+from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes.agents.foreign import Foreign
 from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError
@@ -22,6 +24,7 @@ from lrl_agents.games.finite import finite
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.names import build_game, identity, loads_again
 from lrl_agents.interop.openspiel.strings import parameters_of, title
+from lrl_agents.learners import paths
 from lrl_agents.learners.episodes import EpisodeLearner
 from lrl_agents.learners.paths import PathLearner
 from lrl_agents.play.resuming import resumed_seat
@@ -33,6 +36,10 @@ from lrl_agents.storage.saved_run import SavedRun
 
 FORMAT = 1
 _FACTS = "lrl_agent"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+    *(AttributeError, LookupError, OverflowError, TypeError, ValueError),
+)
 Facts = Mapping[str, Any]
 
 
@@ -113,14 +120,12 @@ def _unpack_seat(source: GameSource, facts: Facts, arrays: Arrays) -> tuple[Seat
     tree = game.treeplexes[player]
     strategy = tree.from_declared(arrays["strategy"])
     seat = resumed_seat(game, player, facts["seat"], SavedRun({}, {}, arrays), strategy)
-    if seat.learner.revision != facts["seat"]["revision"]:
-        warnings.warn(
-            f"The rule of {seat.label} has changed since the agent was saved. It goes on under the "
-            "new rule, from its saved strategies.",
-            stacklevel=4,
-        )
     start = tree.from_declared(arrays["start"]) if "start" in arrays else None
     return seat, EpisodeLearner(seat.learner, start=start, **facts["options"])
+
+
+def _revision(agent: Any) -> Any:
+    return agent._seat.learner.revision if agent._seat else paths.REVISION
 
 
 def _is_replaceable(path: Path) -> bool:
@@ -148,6 +153,8 @@ def write_agent(agent: Any, given: PathLike) -> None:
         "interface": agent.interface,
         "player": agent.player_id,
         "spec": agent._spec,
+        "revision": _revision(agent),
+        "is_wrapped": agent._is_wrapped,
         "evaluation": agent._evaluation,
         "game": game,
         "foreign": foreign and asdict(foreign),
@@ -160,17 +167,26 @@ def write_agent(agent: Any, given: PathLike) -> None:
     write_file(path, to_npz(arrays | under("learner", learner.snapshot()), compress=True))
 
 
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"The saved agent {path} is damaged: it was cut short or changed ({error!r:.100})."
+        ) from None
+
+
 def _read(path: Path) -> tuple[Facts, Arrays]:
     if not path.is_file():
         problem = "it is a directory" if path.is_dir() else "there is no such file"
         raise InputError(f"{path} is not a saved agent: {problem}.")
     if not _is_replaceable(path):
         raise InputError(f"{path} is not a saved agent.")
-    try:
-        arrays = from_npz(path.read_bytes())
-        facts = json.loads(arrays[_FACTS].tobytes())
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError):
-        raise InputError(f"The saved agent {path} is damaged: cut short or changed.") from None
+    arrays = from_npz(path.read_bytes())
+    facts = json.loads(arrays[_FACTS].tobytes())
     if facts["format"] > FORMAT:
         raise InputError(
             f"The agent in {path} has format {facts['format']}, and this version reads up to "
@@ -179,26 +195,36 @@ def _read(path: Path) -> tuple[Facts, Arrays]:
     return facts, arrays
 
 
-def read_agent(given: PathLike, game: GameLike | None, classes: Mapping[str, Any]) -> Any:
-    """`classes` has the agent's class for each interface."""
-    path = Path(given).expanduser()
-    facts, arrays = _read(path)
+def _agent(facts: Facts, arrays: Arrays, game: GameLike | None, kind: Any) -> Any:
     if game is not None and not facts["game"]:
         raise InputError("This agent was made for an environment, so it takes no game.")
     source = facts["game"] and _unpack_source(facts["game"], arrays, game)
-    seat, learner = None, None
-    try:
-        if "seat" in facts:
-            seat, learner = _unpack_seat(source, facts, arrays)
-        restored = learner or PathLearner(**facts["options"])
-        restored.restore(part_of(arrays, "learner"))
-    except KeyError as error:
-        raise InputError(f"The saved agent {path} is damaged: it lacks {error}.") from None
-    agent = classes[facts["interface"]].__new__(classes[facts["interface"]])
-    agent._set_up(source, facts["player"], restored, seat, None, facts["evaluation"])
-    agent._spec = facts["spec"]
-    if facts["foreign"]:
+    player = seat_number(facts["player"], source.openspiel.num_players() if source else 2**31)
+    learner: PathLearner | EpisodeLearner
+    if "seat" in facts:
+        seat, learner = _unpack_seat(source, facts, arrays)
+    else:
+        seat, learner = None, PathLearner(**facts["options"])
+    agent = kind.__new__(kind)
+    agent._set_up(source, player, learner, seat, None, facts["evaluation"])
+    agent._spec, agent._is_wrapped = facts["spec"], facts["is_wrapped"]
+    if not source:
         agent._foreign = Foreign(**facts["foreign"])
     agent.stream, agent._evaluation_stream = map(_unpack_stream, facts["streams"])
-    agent._open.restore(facts["open"])
+    learner.restore(part_of(arrays, "learner"), agent._open.restore(facts["open"]))
+    return agent
+
+
+def read_agent(given: PathLike, game: GameLike | None, classes: Mapping[str, Any]) -> Any:
+    """`classes` has the agent's class for each interface."""
+    with _naming_damage(path := Path(given).expanduser()):
+        facts, arrays = _read(path)
+        agent = _agent(facts, arrays, game, classes[facts["interface"]])
+        old, new = facts["revision"], _revision(agent)
+    if old != new:
+        warnings.warn(
+            f"The agent's rule has changed since {path} was saved, from revision {old} to {new}. "
+            "It goes on under the new rule from what it had learned.",
+            stacklevel=3,
+        )
     return agent

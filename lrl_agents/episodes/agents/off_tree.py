@@ -1,5 +1,6 @@
 """Plays the learner that needs no tree, and lays it over the compiled game when that is wanted."""
 
+import warnings
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -16,7 +17,9 @@ from lrl_agents.interop.openspiel.forms import GameCheck
 from lrl_agents.interop.openspiel.moves import replay
 from lrl_agents.interop.openspiel.names import is_turn_based_form
 from lrl_agents.learners.path_step import PLAY
-from lrl_agents.learners.paths import UNKNOWN, Path, PathLearner
+from lrl_agents.learners.paths import UNKNOWN, Path, PathLearner, after_choice
+
+_MOST_UNKNOWN_IN_A_ROW = 300
 
 
 class _Infosets(NamedTuple):
@@ -52,6 +55,7 @@ class OffTree:
     def __init__(self, source: GameSource | None, player: int, learner: PathLearner) -> None:
         self._source, self._player, self.learner = source, player, learner
         self._laid: tuple[Ints, Any, Ints] | None = None
+        self._unknown_in_a_row = 0
 
     def choices(
         self, episode: Episode | None, key: int, width: int, average: bool | None, keys_at: KeysAt
@@ -61,8 +65,22 @@ class OffTree:
         if episode is None:
             node = learner.find_alone(key)
         else:
+            if average is not None and not self._source and learner.only_begins(episode, key):
+                episode.moves, episode.own = [], 0  # An evaluation's end may have been left out.
             node = learner.follow(episode, key, width, learning=average is None)
+        if average is not None and learner.episodes:
+            self._note_evaluation(node)
         return node, learner.weights(node, width, average)
+
+    def _note_evaluation(self, node: int) -> None:
+        self._unknown_in_a_row = self._unknown_in_a_row + 1 if node == UNKNOWN else 0
+        if self._unknown_in_a_row == _MOST_UNKNOWN_IN_A_ROW:
+            warnings.warn(
+                f"Player {self._player} met none of its last {_MOST_UNKNOWN_IN_A_ROW} observations "
+                "in training, so it plays at random. Evaluate it with the same game, wrappers and "
+                "kind of observation.",
+                stacklevel=6,
+            )
 
     def learn(self, episode: Episode) -> None:
         self.learner.learn(episode)
@@ -88,21 +106,25 @@ class OffTree:
                 "with the same parameters and one kind of observation, which no wrapper changes."
             )
         nodes: list[int] = []
-        own: list[bool] = []
+        names: list[int | None] = []
         above = owners[tree.parents]
         columns = keys, depths, tree.widths, above, tree.parents - tree.starts[above]
         for key, depth, width, parent, choice in zip(*map(np.ndarray.tolist, columns), strict=True):
-            after: int | None = UNKNOWN
+            after: int | None = 0
             if depth:
-                after = nodes[parent] + PLAY + choice if own[parent] else None
+                after = None if (name := names[parent]) is None else after_choice(name, choice)
             node, is_own = (
                 learner.meet(key, depth, after, width, patience=0)
                 if making
                 else learner.find(key, depth, after)
             )
             nodes.append(node)
-            own.append(is_own)
-        return np.array(nodes, np.int64), np.array(own, bool), owners
+            names.append(key + after if is_own else None)
+        return (
+            np.array(nodes, np.int64),
+            np.array([name is not None for name in names], bool),
+            owners,
+        )
 
     def behavior(self, average: bool, keys_at: KeysAt) -> Floats:
         tree = self._game.treeplexes[self._player]

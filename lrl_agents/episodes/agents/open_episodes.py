@@ -7,9 +7,10 @@ so it does not matter which of them goes on, and each keeps the chances that it 
 import warnings
 from contextlib import suppress
 from dataclasses import asdict, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
+from lrl_agents.episodes.agents.callers import USE_HANDLES, Callers
 from lrl_agents.episodes.agents.episode import Episode
 from lrl_agents.episodes.agents.pool import Pool
 from lrl_agents.episodes.agents.successors import Successors, UnlistedError
@@ -23,7 +24,6 @@ _STEPS_IN_DOUBT = 20
 _RETURNS_TO_BELIEVE = 100
 """After so many episodes have passed a first observation again, it no longer looks ahead there."""
 _SAVED = ("is_plain", "is_mixed", "is_told_of_starts", "_turns", "_returns_to_start", "_doubts")
-_USE_HANDLES = "In several environments at once, give each an agent.handle() and step that."
 
 
 class OpenEpisodes:
@@ -38,8 +38,8 @@ class OpenEpisodes:
         self._player, self._markov = player, markov
         self._most = 1 if alone else _MOST_OPEN
         self._training, self._evaluating, self._spare = Pool(), Pool(), Pool()
-        self._callers: dict[int, object] = {}
-        self._caller: int | None = None
+        self.callers: list[Callers] = [] if alone else [Callers(player), Callers(player)]
+        """For training and for evaluation."""
         self._turns = self._returns_to_start = self._doubts = 0
         self.only: Episode | None = None
         """The usual case: one training episode, which is in no pool."""
@@ -59,6 +59,7 @@ class OpenEpisodes:
         if not self.is_plain:
             self._training, self._evaluating, self._spare = Pool(), Pool(), Pool()
         self.only, self.is_plain, self.is_mixed = None, True, False
+        self.callers = [Callers(self._player) for _ in self.callers]
 
     def snapshot(self) -> dict[str, Any]:
         """In JSON's types."""
@@ -67,7 +68,8 @@ class OpenEpisodes:
         counts = {name.lstrip("_"): getattr(self, name) for name in _SAVED}
         return counts | {"episodes": [[asdict(episode) for episode in each] for each in pools]}
 
-    def restore(self, saved: dict[str, Any]) -> None:
+    def restore(self, saved: dict[str, Any]) -> list[Episode]:
+        """Take a snapshot, and return its episodes."""
         only, *pools = (
             [Episode(**episode | {"trail": tuple(episode["trail"])}) for episode in each]
             for each in saved["episodes"]
@@ -75,6 +77,7 @@ class OpenEpisodes:
         self.only = next(iter(only), None)
         self._training, self._evaluating, self._spare = map(Pool, pools)
         vars(self).update({name: saved[name.lstrip("_")] for name in _SAVED})
+        return [*chain(only, *pools)]
 
     def put(self, episode: Episode) -> None:
         pool = self._evaluating if episode.evaluating else self._training
@@ -103,7 +106,7 @@ class OpenEpisodes:
             warnings.warn(
                 f"Player {self._player} was not shown the end of an episode, so it learned nothing "
                 "from it. Step every agent with the final result, or call restart(). "
-                + _USE_HANDLES,
+                + USE_HANDLES,
                 stacklevel=2,
             )
 
@@ -112,32 +115,12 @@ class OpenEpisodes:
         self._drop(pool.trim(0))
         return latest
 
-    def _too_much(self) -> InputError:
-        return InputError(
-            f"Too much can happen between the turns of player {self._player} to work out "
-            f"which environment an observation comes from. {_USE_HANDLES}"
-        )
-
-    def check_caller(self, caller: object) -> None:
-        """Where episodes cannot be told apart, refuse a known caller in another's episode."""
-        is_known = self._callers.get(id(caller)) is caller
-        if (
-            is_known
-            and self._caller not in (None, id(caller))
-            and (self.only or self._training.episodes)
-        ):
-            raise self._too_much()
-        if len(self._callers) > _MOST_OPEN:
-            self._callers.clear()
-        self._callers[id(caller)], self._caller = caller, id(caller)
-
     def begin(self, evaluating: bool, successors: Successors | None) -> Episode:
         """A new episode. It ends the others unless they can be told apart."""
         self._pool_the_only()
         if not evaluating:
             self._evaluating.trim(0)
         if successors is None:
-            self._caller = None
             self._drop((self._evaluating if evaluating else self._training).trim(0))
         return Episode()
 
@@ -151,7 +134,10 @@ class OpenEpisodes:
         if self._training.episodes and (ends or not evaluating):
             return self._latest_alone(self._training)
         if ends and self.is_mixed and not evaluating:
-            raise self._too_much()
+            raise InputError(
+                f"Too much can happen between the turns of player {self._player} to work out "
+                f"which environment an observation comes from. {USE_HANDLES}"
+            )
         return Episode()
 
     def take(self, key: int, reward: float, evaluating: bool, successors: Successors) -> Episode:
@@ -185,7 +171,8 @@ class OpenEpisodes:
         if self.is_mixed and not evaluating:
             raise InputError(
                 f"Player {self._player} cannot tell which of its episodes this observation belongs "
-                f"to. An environment must play the actions that the agent returns. {_USE_HANDLES}"
+                "to. Each environment must run the agent's game, and play the actions that it "
+                f"returns. {USE_HANDLES}"
             )
         return Episode()
 

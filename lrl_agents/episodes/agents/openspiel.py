@@ -79,8 +79,8 @@ class Agent(EpisodePlayer, rl_agent.AbstractAgent):
                 episodes.begin(is_evaluation, self._successors)
             self._wait(episodes, lambda: self._read(seen, ()), reward, is_evaluation)
             return rl_agent.StepOutput(NO_ACTION if mover == SIMULTANEOUS else None, [])
-        if time_step.discounts and not (is_evaluation or self._successors):
-            episodes.check_caller(time_step.discounts)  # Each environment has one such list.
+        if time_step.discounts and kind is not None:  # Each environment has one such list.
+            self._hear(episodes, time_step.discounts, is_evaluation)
         among = None if kind is None else episodes  # `RLAgentPolicy` asks in any order.
         key = self._read(seen, legal)
         action, weights = self._decide(among, key, legal, reward, is_evaluation, kind is _FIRST)

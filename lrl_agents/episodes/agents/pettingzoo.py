@@ -60,6 +60,7 @@ class Agent(EpisodePlayer):
         agent, source = cls.__new__(cls), referee.source if referee and is_ours else None
         recall &= not (source and shows_whole_state(source.openspiel))
         agent._set_up(source, player, PathLearner(recall, max_observations), None, seed, evaluation)
+        agent._is_wrapped = env is not bare
         if not source:
             agent._foreign = Foreign.of(env, name)
         return agent
@@ -145,6 +146,8 @@ class Agent(EpisodePlayer):
                 "step takes one agent's observation, reward, terminated, truncated and info, "
                 "in that order. Index a Parallel environment's dicts by the agent's name."
             )
+        if info is not None and "action_mask" not in info:  # Most AEC environments keep theirs.
+            self._hear(episodes, info, is_evaluation)
         if done or truncated:
             read = None if observation is None else lambda: self._read(observation, info)[0]
             self._finish(episodes, read, reward, is_evaluation)

@@ -4,6 +4,7 @@ import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_numbe
 from lrl_agents.episodes.agents.episode import Episode
 from lrl_agents.episodes.agents.files import write_agent
 from lrl_agents.episodes.agents.off_tree import OffTree, ReplayingPolicy
-from lrl_agents.episodes.agents.on_tree import OnTree
+from lrl_agents.episodes.agents.on_tree import OnTree, never_observed
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.successors import Successors
 from lrl_agents.episodes.games import GameSource
@@ -29,12 +30,15 @@ from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.learners.episodes import EpisodeLearner, for_episodes
+from lrl_agents.learners.path_step import MOVE
 from lrl_agents.learners.paths import MOST_OBSERVATIONS, PathLearner
 from lrl_agents.play.policies import policy_of
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike, Seat, Seating
 
 _LARGEST_REWARD = 1e100  # Its square, times those of the weights, must be finite.
+_LONGEST_FIRST_EPISODE = 2_000
+_ENDS_PER_CHECK = 8
 _CACHES = ("_rules", "_rehearsal")
 
 
@@ -86,6 +90,9 @@ class EpisodePlayer(CopiedWhole, ABC):
 
     interface: str
     """What a saved agent calls this class."""
+    _is_wrapped = False
+    """Whether its environment may show other observations than its game's."""
+    _has_moved = False
 
     def __init__(
         self,
@@ -219,16 +226,19 @@ class EpisodePlayer(CopiedWhole, ABC):
             raise InputError(
                 f"Player {self.player_id} ({self._spec}) has not learned anything yet, so "
                 "is_evaluation would measure only its first guess. Train it first: play episodes "
-                "without is_evaluation and then evaluate those agents, or seat a run of lrl.train."
+                "without is_evaluation, step it with the final result of each, and then evaluate "
+                "those agents. Or seat a run of lrl.train."
             )
 
-    def _policy(self, average: bool) -> Any:
-        if not self.episodes and self._open.is_mixed:
+    def _warn_if_no_end_came(self) -> None:
+        if self._has_moved and not self.episodes:
             warnings.warn(
                 f"Player {self.player_id} was not shown the end of any episode, so it has learned "
                 "nothing. Step every agent with the final result.",
                 stacklevel=3,
             )
+
+    def _policy(self, average: bool) -> Any:
         try:
             game = self.game
         except InputError:
@@ -242,10 +252,12 @@ class EpisodePlayer(CopiedWhole, ABC):
 
     def average_policy(self) -> Any:
         """A snapshot of this seat's average strategy. It answers for no other seat."""
+        self._warn_if_no_end_came()
         return self._policy(True)
 
     def current_policy(self) -> Any:
         """A snapshot of this seat's current strategy. It answers for no other seat."""
+        self._warn_if_no_end_came()
         return self._policy(False)
 
     def evaluated_policy(self) -> Any:
@@ -314,6 +326,8 @@ class EpisodePlayer(CopiedWhole, ABC):
             return legal[draw(self._evaluation_stream, weights)], weights
         reward, successors, episode = _checked_reward(reward), self._successors, episodes.only
         if evaluating and self._spec and self.learner.is_untrained:
+            if self._has_moved:
+                self.require_training()
             # OpenSpiel's examples measure their agents before the first episode too.
             warnings.warn(f"Player {self.player_id} is being evaluated untrained.", stacklevel=4)
         if not episode and episodes.is_plain and successors:
@@ -328,6 +342,8 @@ class EpisodePlayer(CopiedWhole, ABC):
                 episode = episodes.take_in_order(evaluating, ends=False)
         try:
             episode.evaluating = evaluating = evaluating or episode.evaluating
+            if not evaluating:
+                self._check_training(episode, key, successors)
             place, weights = self._play.choices(
                 episode, key, len(legal), average if evaluating else None, self._keys_at
             )
@@ -335,12 +351,31 @@ class EpisodePlayer(CopiedWhole, ABC):
             if reward:
                 episode.earn(reward)
             episode.moves += place, choice, weights[choice] / sum(weights), 0.0
-            if successors:
+            if self.source:
                 episode.trail += key, legal[choice]
         finally:  # After an error, the same step can be tried again.
             if episode is not episodes.only and episode.moves:
                 episodes.put(episode)
         return legal[choice], weights
+
+    def _check_training(self, episode: Episode, key: int, successors: Successors | None) -> None:
+        """A learner of the compiled game finds a strange observation by itself."""
+        self._has_moved = True
+        if len(episode.moves) == MOVE * _LONGEST_FIRST_EPISODE:
+            self._warn_if_no_end_came()
+        if successors and not self._seat and successors.denies(episode.trail, key):
+            self._refuse_observation(successors)
+
+    def _refuse_observation(self, successors: Successors) -> None:
+        assert self.source is not None
+        if not self._is_wrapped:
+            raise never_observed(self.player_id, title(self.source.openspiel))
+        successors.usable = False
+
+    def _hear(self, episodes: OpenEpisodes, token: object, evaluating: bool) -> None:
+        """`token` may be the same object at each step of one environment."""
+        if episodes.callers and not self._successors:
+            episodes.callers[bool(evaluating)].hear(token)
 
     def _wait(
         self, episodes: OpenEpisodes, read: Callable[[], int], reward: float, evaluating: bool
@@ -357,15 +392,24 @@ class EpisodePlayer(CopiedWhole, ABC):
         evaluating: bool,
     ) -> None:
         reward = _checked_reward(reward)
-        rules = self._rules
+        rules, successors = self._rules, self._successors
         if (episode := episodes.only) and not (
             evaluating or (read and rules and rules.ends_at_once)
         ):
             episodes.only = None
-        elif read and (successors := self._successors):
+        elif read and successors:
             episode = episodes.take(read(), reward, evaluating, successors)
         else:
             episode = episodes.take_in_order(evaluating, ends=True)
-        if not (evaluating or episode.evaluating):
-            episode.earn(reward)
-            self._play.learn(episode)
+        if episodes.callers and not successors:
+            episodes.callers[bool(evaluating)].end(bool(episode.moves))
+        if evaluating or episode.evaluating:
+            return
+        if read and successors and episode.trail and not self.episodes % _ENDS_PER_CHECK:
+            key = 0
+            with suppress(InputError):  # A loop may show anything at all with the last reward.
+                key = read()
+            if successors.shows_another_move(episode.trail, key):
+                self._refuse_observation(successors)
+        episode.earn(reward)
+        self._play.learn(episode)

@@ -14,6 +14,8 @@ from lrl_agents.interop.openspiel.moves import choices, make_move
 MOST_STATES = 20_000
 """The most states that one step of an episode may pass through."""
 _MOST_KEPT = 20_000
+_FIRST_CREDIT, _CREDIT_A_STEP = 2_000.0, 0.02
+"""How many states the checks of one environment may pass through."""
 
 
 class Shown(NamedTuple):
@@ -53,7 +55,7 @@ class Successors:
         self._player, self._keys_at, self._markov = player, keys_at, markov
         self._pays_early = game.get_type().reward_model == pyspiel.GameType.RewardModel.REWARDS
         self._known: dict[Trail, States] = {}
-        self._kept = 0
+        self._kept, self._credit = 0, 0.0
         self.ends_at_once = False
         """Whether an episode can end before the player has moved."""
         self.usable = never_changes(game)  # To look ahead would use up a game's random numbers.
@@ -63,6 +65,7 @@ class Successors:
                 self.first = self._ahead(iter([game.new_initial_state()]))
                 states = (state for each in self.first.values() for state in each.states)
                 self.ends_at_once = any(state.is_terminal() for state in states)
+        self._credit = _FIRST_CREDIT
 
     def _walk(self, states: Iterator[Any]) -> Iterator[Any]:
         """Up to the player's next turn or the end, and on the way wherever it may be paid."""
@@ -71,6 +74,7 @@ class Successors:
             if (state := next(stack[-1], None)) is None:
                 stack.pop()
                 continue
+            self._credit -= 1
             if (left := left - 1) < 0:
                 self.usable = False
                 raise UnlistedError
@@ -114,3 +118,23 @@ class Successors:
                 self._known, self._kept = {}, 0
             self._known[trail[: at + 2]] = found
         return found
+
+    def denies(self, trail: Trail, key: int) -> bool:
+        """Whether `key` cannot follow `trail`. It says no where finding out would cost too much."""
+        self._credit += _CREDIT_A_STEP
+        if (found := self._known.get(trail) if trail else self.first) is None:
+            if self._credit < 0 or (len(trail) > 2 and trail[:-2] not in self._known):
+                return False
+            try:
+                found = self.after(trail)
+            except UnlistedError:
+                self.usable = True  # Nothing needed this look ahead.
+                return False
+        return key not in found
+
+    def shows_another_move(self, trail: Trail, key: int) -> bool:
+        """Whether `key` follows another last action instead. An episode cut short shows neither."""
+        if not (self.denies(trail, key) and (before := self.after(trail[:-2]).get(trail[-2]))):
+            return False
+        others = [(*trail[:-1], each) for each in legal_actions(before.states[0], self._player)]
+        return any(not self.denies(each, key) and each in self._known for each in others)
