@@ -236,7 +236,7 @@ class Comparison:
         folder.write(_JOB, files | {"table.tex": self.latex().encode()})
         for axis in ("rounds", "gradients", "seconds"):
             png = png_bytes(figure := self.plot(axis))
-            figure.set_layout_engine("none")  # Laying it out is most of the work.
+            figure.set_layout_engine(None)  # It is laid out, and any engine costs one more drawing.
             folder.write(_JOB, {f"by_{axis}.png": png, f"by_{axis}.pdf": pdf_bytes(figure)})
 
     def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
