@@ -15,6 +15,7 @@ from lrl_agents.sets.tree_passes import TreePasses
 
 _MOST_ITERATIONS = 1000
 _ROUNDING = 1e-15
+_SLACK, _SLACK_POWER = 1e-24, 5  # A mass of 1e-19 after 10 iterations, and 1e-14 after 100.
 
 
 class _Guess(NamedTuple):
@@ -32,9 +33,13 @@ def proximal_step(
     at_origin = slope + curvature * point
 
     def iterate(last: _Guess) -> _Guess:
+        # A parent's rounding can flip an action for ever, so more and more mass counts as none.
+        slack = _SLACK * last.iterations**_SLACK_POWER
+
         def eliminate(curvature: Value, slope: Value, price: Value, was_open: Value) -> Value:
             # Within rounding of its price, an action stays as it is.
-            lead = slope - price + _ROUNDING * (abs(slope) + abs(price)) * (2 * was_open - 1)
+            doubt = _ROUNDING * (abs(slope) + abs(price)) + slack * curvature
+            lead = slope - price + doubt * (2 * was_open - 1)
             is_best = lead / curvature == (lead / curvature).max(axis=0)
             give = np.where((lead > 0) | is_best | (last.iterations == 0), 1 / curvature, 0.0)
             stiffness = 1 / give.sum(axis=0)

@@ -128,6 +128,18 @@ def test_the_proximal_step_by_passes_matches_the_exact_oracle(lifted):
         )
 
 
+@pytest.mark.parametrize("name", ["leduc_poker", "liars_dice(dice_sides=3)"])
+def test_the_proximal_step_ends_among_the_ties_of_real_play(name, monkeypatch):
+    steps = 1, 3
+    expected = [lrl.train(game(name), f"ogda:eta={eta}", 300).regret for eta in steps]
+    monkeypatch.setattr("lrl_agents.sets.treeplex.has_kernels", lambda: False)
+    afresh = lrl.load_game(name)  # A tree remembers its compiled rules.
+    found = [lrl.train(afresh, f"ogda:eta={eta}", 300).regret for eta in steps]
+    assert np.array(found) == pytest.approx(np.array(expected), abs=1e-8)
+    # So long a step magnifies rounding, and the two oracles part. It must still end.
+    assert lrl.train(afresh, "ogda:eta=1e4", 300).rounds == 300
+
+
 def tables(*shape):
     return np.random.default_rng(0).normal(size=shape)
 
