@@ -162,8 +162,9 @@ def begin(sizes: Sizes, episodes: Episodes, seat: int, lineups: Lineups, draws: 
     """Start a new episode wherever one is over."""
     count = 0
     for env in range(sizes.envs):
-        draws.env[count], episodes.fresh[env] = env, episodes.over[env]
-        count += episodes.over[env]
+        over = episodes.over[env]
+        draws.env[count], episodes.fresh[env] = env, over
+        count += int(over)
     for draw in range(count):
         env, draws.place[draw], draws.last[draw] = draws.env[draw], 0, lineups.size - 1
         episodes.over[env] = episodes.offends[env] = False

@@ -22,8 +22,8 @@ TENSOR, EARLY, LATE = 4, 5, 6
 """The rows of an observation's three `Part`s."""
 RETURNS = 7
 COLUMNS = 8
-CERTAIN = 2**53
-"""Probability 1, as a threshold."""
+CERTAIN = 2**31
+"""Probability 1, as a threshold. Four bytes hold a probability to within 5e-10."""
 
 
 class Part(NamedTuple):
@@ -120,4 +120,4 @@ def thresholds(probabilities: Floats, widths: Ints) -> Ints:
     ends = sums[np.cumsum(widths) - 1]
     starts = np.append(0, ends)[:-1]
     shares = (sums - np.repeat(starts, widths)) / np.repeat(ends - starts, widths)
-    return (shares * CERTAIN).astype(np.int64)
+    return (shares * CERTAIN).astype(np.uint32)

@@ -118,6 +118,18 @@ def test_the_mean_return_is_the_exact_value(name, seat, kind):
     assert_mean(returns, lrl.evaluate(run.game, seats).values[seat])
 
 
+@pytest.mark.parametrize("actions", [1, 2, 3, 8, 9, 33])
+def test_an_opponent_plays_each_action_with_its_probability(actions):
+    weights = np.arange(actions) % 3 != 1
+    strategy = (weights := weights * np.arange(1, actions + 1)) / weights.sum()
+    columns = np.tile(np.arange(actions), (2, 1))
+    env = lrl_envs.vector_env(lrl.normal_form_game([columns, -columns]), strategy, 50_000)
+    played = first_returns(env)
+    for action, probability in enumerate(strategy):
+        error = abs((played == action).mean() - probability)
+        assert error <= 4 * (probability / len(played)) ** 0.5
+
+
 def test_episodes_that_end_before_the_open_seat_moves_still_count(early_exit):
     for mode in AutoresetMode:
         env = lrl_envs.vector_env(early_exit, num_envs=999, player_id=1, autoreset_mode=mode)
