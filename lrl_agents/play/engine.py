@@ -1,19 +1,20 @@
-"""The machinery of a run that can play: it plays in short stretches, and undoes a failed round."""
+"""The machinery of a run that can play: it plays in short stretches, and keeps the history."""
 
 import copy
+import math
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from lrl_agents._runtime.devices import CPU
 from lrl_agents._runtime.routine import raise_status
 from lrl_agents._runtime.threads import ThreadTeam, available_cores
-from lrl_agents._support.state import Arrays, State
+from lrl_agents._support.state import State
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
 from lrl_agents.games.public_tree.game import require_memory
@@ -25,6 +26,7 @@ from lrl_agents.play.interrupts import interrupt_deferred
 from lrl_agents.play.ledger import Ledger, late_power_of
 from lrl_agents.play.loop import Loop, Recorder
 from lrl_agents.play.marks import Marks, Row
+from lrl_agents.play.own_measures import CPU_SECONDS
 from lrl_agents.play.seat_facts import (
     averaging_of,
     facts_of,
@@ -33,14 +35,13 @@ from lrl_agents.play.seat_facts import (
 )
 from lrl_agents.play.seats import Seat
 from lrl_agents.play.standing import Standing, Sums
+from lrl_agents.play.undoing import UndoingLoop
 
 if TYPE_CHECKING:
     from lrl_agents.play.on_device.loop import DeviceLoop
 
 SECONDS_PER_STRETCH = 0.05  # How long Ctrl-C, other threads and progress reports may have to wait.
-_SECONDS_PER_BACKUP = 1.0  # About the most play that undoing a failed round has to repeat.
 _ROOM_TO_PLAY = 1.25  # About the least that play adds to the memory in use, over the state's size.
-_BYTES_PER_BACKUP = 5e6  # A larger state is backed up less often, in proportion.
 # Below so many terms, in one round and in one call, threads cost more than they save.
 _THREADED_TERMS, _THREADED_CALL_TERMS = 100_000, 5_000_000
 
@@ -60,10 +61,9 @@ def just_these_trackers(
     return {name: trackers[name] for name in names}
 
 
-class _Backup(NamedTuple):
-    rounds: int
-    seconds: float
-    put_back: Callable[[], None]
+def _not_timed() -> float:
+    """Reading the processor's clock takes as long as several rounds of a small game."""
+    return math.nan
 
 
 class Engine:
@@ -82,10 +82,8 @@ class Engine:
         self.learners = [seat.learner for seat in seats]
         self.labels, self.tracked = [seat.label for seat in seats], list(trackers)
         self.kept_play = next((x for x in trackers.values() if isinstance(x, KeptPlay)), None)
-        self.seconds = self.cpu_seconds = self._dumping_seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
         self.changes: list[dict[str, Any]] = []
-        self.stopped_by: str | None = None
-        """The failure after which it cannot go on, if there was one."""
         self.lenient = False
         """Whether a result that cannot be measured is None, and no error."""
 
@@ -97,9 +95,9 @@ class Engine:
         recorders: list[Recorder] = [ledger, *trackers.values()]
         for learner in self.learners:
             learner.is_undone_on_failure = True
-        self._loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
-        self.compiled = self._loop.compiled
-        self._sums = Sums(game, alternate, meter, self._loop.strategies, ledger, trackers)
+        loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
+        self.compiled = loop.compiled
+        self._sums = Sums(game, alternate, meter, loop.strategies, ledger, trackers)
 
         self._state = self._sums.state()
         self.marks = Marks(self._state.memory(), may_wait=self.compiled and device == CPU)
@@ -109,17 +107,18 @@ class Engine:
         # Most arrays take no memory until the first round writes to them.
         agents = " vs ".join(dict.fromkeys(self.labels))
         require_memory(f"A run of {agents} on {game.name}", int(_ROOM_TO_PLAY * self._memory.size))
-        self._backup: _Backup | None = None
-        # A factory's learner may be steered from outside between rounds, which cannot be repeated.
-        self._seconds_per_backup = _SECONDS_PER_BACKUP * all(seat.name for seat in seats)
-        self._seconds_per_backup *= max(1, self._memory.size / _BYTES_PER_BACKUP)
+        self._loop = UndoingLoop(loop, self._memory, self._sums, seats)
         self._standing: Standing | None = None
         self._stretch = 1
         self._away: DeviceLoop | None = None
         if device != CPU:
-            from lrl_agents.play.on_device import loop
+            from lrl_agents.play.on_device import loop as on_device
 
-            self._away = loop.DeviceLoop(device, seats, self._sums)
+            self._away = on_device.DeviceLoop(device, seats, self._sums)
+
+    @property
+    def stopped_by(self) -> str | None:
+        return self._loop.stopped_by
 
     def fetched(self) -> Self:
         """Call it before using the learners or trackers. A device keeps their arrays until then."""
@@ -156,7 +155,7 @@ class Engine:
         marks, self.cpu_seconds = self.marks, saved["cpu_seconds"]
         marks.follow(saved["schedule"])
         marks.rows, marks.unmeasured, marks.latest, marks.due = saved["marks"]
-        self.seconds, self.changes, self.stopped_by, self.lenient = saved["kept"]
+        self.seconds, self.changes, self._loop.stopped_by, self.lenient = saved["kept"]
 
     def go_on_from(self, checkpoint: Mapping[str, Any]) -> None:
         """Take up saved sums. One that the save lacks starts now, from zero."""
@@ -216,11 +215,8 @@ class Engine:
     def play_towards(self, target: int, seconds: float) -> int:
         """Play until round `target`, or until a stretch ends after `seconds`. Returns the round."""
         done, marks, deadline = self.rounds, self.marks, self.seconds + seconds
-        here = self._play_compiled if self.compiled else self._play_python
-        play = self._play_away if self._away else here
-        # Off the main thread, other runs are likely to share the process, as in a Dask worker.
-        alone = self._team.threads > 1 or threading.current_thread() is threading.main_thread()
-        cpu_time = time.process_time if alone else time.thread_time
+        play = self._play_away if self._away else self._loop.play
+        cpu_time = self._cpu_time if CPU_SECONDS in marks.own.names else _not_timed
         while True:
             if done == marks.due:
                 marks.add(self.seconds, self._present)
@@ -231,57 +227,31 @@ class Engine:
                 return done
             stop = min(target, marks.due, kept.due if kept else target)
             count, start = min(self._stretch, stop - done), time.perf_counter()
-            if self.compiled and not self._away:
-                self._back_up(done)
-            cpu_start = cpu_time() - self._guarding_seconds
+            if not self._away:
+                self._loop.back_up(done, self.seconds)
+            cpu_start = cpu_time()
             try:
                 play(done, count)
             except MisstepError as misstep:
                 raise misstep.explain() from None
             finally:
-                self.cpu_seconds += cpu_time() - self._guarding_seconds - cpu_start
+                self.cpu_seconds += cpu_time() - cpu_start
                 elapsed = time.perf_counter() - start or 1e-9
                 self._standing = None
                 self.seconds += elapsed
             self._stretch = int(count * min(SECONDS_PER_STRETCH / elapsed, 8)) or 1
             done += count
 
-    @property
-    def _guarding_seconds(self) -> float:
-        """What guarding against a Python learner's mistakes has cost. Built-in ones are spared."""
-        return self._dumping_seconds + sum(each.checking_seconds for each in self.learners)
+    def _cpu_time(self) -> float:
+        # Off the main thread, other runs are likely to share the process, as in a Dask worker.
+        alone = self._team.threads > 1 or threading.current_thread() is threading.main_thread()
+        return (time.process_time() if alone else time.thread_time()) - self._loop.guarding_seconds
 
     def rehearse(self) -> None:
         """Play the first round and undo it, so that no run is timed on memory that is fresh."""
         if self.compiled and not self._away:
-            self._back_up(self.rounds)
-            assert self._backup
-            with interrupt_deferred():
-                with suppress(Exception):  # It will fail again, and be explained then.
-                    self._loop.play(1)
-                self._backup.put_back()
-
-    def _back_up(self, done: int) -> None:
-        """Machine code repeats itself, so an old backup will do."""
-        if self._backup and self.seconds >= self._backup.seconds + self._seconds_per_backup:
-            self._backup = None  # Two are never held at once.
-        self._backup = self._backup or _Backup(done, self.seconds, self._memory.set_aside())
-
-    def _play_compiled(self, done: int, count: int) -> None:
-        """No signal cuts machine code short."""
-        backup = self._backup
-        assert backup
-        try:
-            self._loop.play(count)
-        except Exception:
-            with interrupt_deferred():
-                # The failed round may be in the ledger, or not yet.
-                whole = max(self.rounds - 1, done)
-                backup.put_back()
-                self._loop.play(whole - backup.rounds)
-                with suppress(Exception):
-                    self._play_singly(whole, min(2, done + count - whole))
-            raise
+            with suppress(Exception):  # It will fail again, and be explained then.
+                self._loop.try_a_round()
 
     def _play_away(self, done: int, count: int) -> None:
         assert self._away
@@ -289,36 +259,5 @@ class Engine:
         with interrupt_deferred():
             if status := self._away.play(count):
                 # The processor can say what went wrong, down to the line of a user's rule.
-                put_back = self.fetched()._memory.set_aside()
-                try:
-                    self._loop.play(1)
-                finally:
-                    put_back()
+                self.fetched()._loop.try_a_round()
                 raise_status(status)
-
-    def _play_python(self, done: int, count: int) -> None:
-        with interrupt_deferred():
-            self._play_singly(done, count)
-
-    def _play_singly(self, done: int, count: int) -> None:
-        for rounds in range(done, done + count):
-            start, dump = time.thread_time(), self._memory.dump()
-            self._dumping_seconds += time.thread_time() - start
-            try:
-                self._loop.play(1)
-            except BaseException as error:
-                self._undo(rounds, dump, error)
-                raise
-
-    def _undo(self, rounds: int, dump: bytes, error: BaseException) -> None:
-        """Go back to `dump`, from before the round that failed."""
-        kept: Arrays = {}
-        if not all(learner.resumable for learner in self.learners):
-            # Python learners cannot go back, so the run ends here. A round that everyone has
-            # played counts, though someone failed to learn from it.
-            self.stopped_by = repr(error)
-            if self.rounds > rounds:
-                kept = self._sums.state().snapshot()
-                del kept["strategies"]
-        self._memory.load(dump)
-        self._sums.state().restore_known(kept)

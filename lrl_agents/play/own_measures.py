@@ -80,13 +80,14 @@ class OwnMeasures:
 
     def __init__(self, functions: Mapping[str, Measure], run: Any) -> None:
         self._functions, self._run = functions, run
+        self.names = functions.keys()
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._rounds: int | None = None
         self._values: dict[str, Any] = {}
 
     def at(self, rounds: int, lenient: bool) -> dict[str, Any]:
         """If `lenient`, a measure that fails is None."""
-        if rounds != self._rounds:
+        if self._functions and rounds != self._rounds:
             self._rounds, self._values = rounds, {}  # So a function may itself read the history.
             try:
                 self._values = {name: self._value(name, lenient) for name in self._functions}
