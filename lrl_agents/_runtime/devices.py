@@ -10,15 +10,20 @@ CPU = "cpu"
 _EXTRA = 'Install the extra: pip install "lrl-agents[gpu]"'
 
 
-def checked_device(name: object) -> str:
-    """`name` in its usual spelling, if that device can be used now."""
+def device_name(name: object) -> str:
+    """`name` in its usual spelling."""
     if name == CPU:
         return CPU
     spelled = name.strip().lower() if isinstance(name, str) else repr(name)
     spelled = re.sub(r"^(jax:)?(cuda|gpu)\b", "gpu", spelled)
     if not re.fullmatch(r"cpu|jax:cpu|gpu(:[0-9]{1,4})?", spelled):
         raise unknown_name("device", spelled, (CPU, "gpu", "gpu:1", "jax:cpu"))
-    if spelled != CPU:
+    return spelled
+
+
+def checked_device(name: object) -> str:
+    """`device_name`, if that device can be used now."""
+    if (spelled := device_name(name)) != CPU:
         jax_device(spelled)
     return spelled
 

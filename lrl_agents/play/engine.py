@@ -126,6 +126,11 @@ class Engine:
             self._away.fetch()
         return self
 
+    def leave_device(self) -> None:
+        """Free its memory there, until the run is next played or measured."""
+        if self._away:
+            self.fetched()._standing = None
+
     @property
     def state(self) -> State:
         """Every array that the next round depends on."""

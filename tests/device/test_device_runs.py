@@ -48,9 +48,21 @@ def check(device, *arguments, **options):
 def test_every_agent_plays_as_on_the_processor(device, name):
     on = lrl.normal_form_game(TABLES) if name.startswith("bm-") else game("kuhn_poker")
     run = check(device, on, ["omwu:eta=1", name], 10)
-    # Once play is at rest, rounding steers the step sizes of eta=auto, also on the processor.
-    expected = lrl.train(on, ["omwu:eta=1", name], 40)
-    assert run.advance(30).history["regret"] == pytest.approx(expected.history["regret"], abs=1e-8)
+    # Once play is at rest, rounding steers the step sizes of eta=auto, also on the processor. In
+    # trigger-oftrl that reaches the regret before the first restart, which comes in round 50.
+    rounds = 40 if name == "trigger-oftrl" else 60
+    expected = lrl.train(on, ["omwu:eta=1", name], rounds).history["regret"]
+    assert run.advance(rounds - 10).history["regret"] == pytest.approx(expected, abs=1e-8)
+
+
+def test_a_comparison_leaves_nothing_there_and_a_wrong_name_stops_it_at_once(device):
+    there, here = (
+        lrl.compare("kuhn_poker", ["cfr"], 9, alternate=True, device=d) for d in (device, "cpu")
+    )
+    assert not any("_players" in vars(run._engine._away) for run in there.runs.values())
+    assert there.rows()[0]["nash_conv"] == pytest.approx(here.rows()[0]["nash_conv"])
+    with pytest.raises(lrl.InputError, match="Did you mean 'gpu'"):
+        lrl.compare("kuhn_poker", ["cfr"], 9, device="gpus")
 
 
 def test_alternating_play_on_a_public_tree(device):

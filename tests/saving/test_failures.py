@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lrl_agents as lrl
-from lrl_agents.play import engine
+from lrl_agents.play import undoing
 from lrl_agents.play.loop import Loop
 
 
@@ -63,7 +63,7 @@ def test_train_hands_over_the_run_which_can_go_on(calls):
 @pytest.mark.parametrize("backup_seconds", [0.0, 1e9])
 @pytest.mark.parametrize("alternate", [False, True])
 def test_a_compiled_round_that_fails_is_undone(alternate, backup_seconds, tmp_path, monkeypatch):
-    monkeypatch.setattr(engine, "_SECONDS_PER_BACKUP", backup_seconds)
+    monkeypatch.setattr(undoing, "_SECONDS_PER_BACKUP", backup_seconds)
     # The second player's sum overflows, so that under alternation the first has moved by then.
     game = lrl.normal_form_game([[[1, 1], [0, 0]], [[1e306, -1e306], [1e306, -1e306]]])
     agents = ["cfr", "best-response"] if not alternate else ["cfr", "omwu:eta=1e-306"]

@@ -74,4 +74,5 @@ def test_each_option_that_changes_results_changes_the_key(tmp_path):
         return cells_of(Grid.checked({"games": "kuhn_poker"} | more, tmp_path))[0].key
 
     assert len(set(map(key, options))) == len(options)
-    assert key({"threads": 2, "averaging": "own", "device": "jax:cpu"}) == key({})
+    assert key({"threads": 2, "averaging": "own", "device": "cpu"}) == key({})
+    assert key({"device": "gpu:1"}) == key({"device": "cuda"}) != key({})

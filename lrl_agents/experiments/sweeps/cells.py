@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from lrl_agents._runtime.devices import CPU, device_name
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.errors import InputError
 from lrl_agents.experiments.sweeps.grid import SEED, Grid, has_seed, starts_at_random
@@ -66,7 +67,10 @@ class Cell:
             game.facts["fingerprint"] if isinstance(game, PackedGame) else versions()["open_spiel"]
         )
         agents = digests([*self.agents, *(parcel for _, parcel in self.learners)])
-        others = digests(self.options | {"seed": self.start_seed, "threads": None, "device": None})
+        # Devices differ in speed and in rounding, but a machine's GPUs are taken to be alike.
+        device = device_name(self.options.get("device", CPU)).rstrip(":0123456789")
+        place = {"threads": None, "device": None if device == CPU else device}
+        others = digests(self.options | {"seed": self.start_seed} | place)
         track = others.pop("track")
         others["measures"] = {name: digest for name, digest in track.items() if digest} or None
         options = [self.rounds, self.alternate, self.until, sorted(track), self.add_recall]

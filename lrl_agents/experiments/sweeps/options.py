@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from lrl_agents._runtime.devices import CPU
+from lrl_agents._runtime.devices import CPU, device_name
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.measures.history import Schedule
 from lrl_agents.play.averaging import Averaging, powers_of
@@ -28,7 +28,7 @@ class RunOptions(TypedDict, total=False):
 
 
 def is_on_cpu(options: RunOptions) -> bool:
-    return str(options.get("device", CPU)).strip().lower() == CPU
+    return options.get("device", CPU) == CPU
 
 
 def read_if_saved(item: Any, base: Path) -> Any:
@@ -46,6 +46,8 @@ def checked_options(table: Mapping[str, Any], base: Path) -> RunOptions:
     powers_of(given.get("averaging", "own"))
     Schedule.of(given.get("record_every"))
     checked_threads(given.get("threads"))
+    if "device" in given:
+        given["device"] = device_name(given["device"])
     if "start" in given:
         given["start"] = read_if_saved(given["start"], base)
     names, functions = split_track(given.get("track"), base)

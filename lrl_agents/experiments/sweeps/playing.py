@@ -75,6 +75,8 @@ def play(
         return _result(cell, run), None
     except Exception as error:
         return result_so_far(cell, run) | {"error": cause_of(error)}, error
+    finally:
+        run._live().leave_device()
 
 
 def run_cell(cell: Cell, stop: threading.Event | None = None) -> Result:
