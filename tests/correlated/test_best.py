@@ -1,5 +1,6 @@
 import itertools
 import json
+from fractions import Fraction
 
 import cvxpy as cp
 import numpy as np
@@ -7,22 +8,37 @@ import pyspiel
 import pytest
 
 import lrl_agents as lrl
+from lrl_agents.measures.correlated import long_pivots, program
 from lrl_agents.measures.correlated.plans import list_plans
+from lrl_agents.measures.exact_pivots import exact_equilibrium
 
 SHERIFF = "sheriff(max_bribe=2,max_items=3,num_rounds=1)"
 CHICKEN = np.array([[6.0, 2], [7, 0]])
 both_concepts = pytest.mark.parametrize("concept", ["cce", "ce"])
 
 
-def by_cvxpy(tables, concept, weights):
-    joint, rows = cp.Variable(tables[0].size, nonneg=True), []
+def deviations(tables, concept):
+    rows = []
     for player, table in enumerate(tables):
         own, actions = np.indices(table.shape)[player], range(table.shape[player])
         for instead, advised in itertools.product(actions, actions if concept == "ce" else [None]):
             gain = table.take([instead], player) - table
             rows.append((gain if advised is None else gain * (own == advised)).ravel())
+    return np.array(rows)
+
+
+def by_cvxpy(tables, concept, weights):
+    joint, rows = cp.Variable(tables[0].size, nonneg=True), deviations(tables, concept)
     objective = cp.Maximize(np.tensordot(weights, tables, 1).ravel() @ joint)
-    return cp.Problem(objective, [cp.sum(joint) == 1, np.array(rows) @ joint <= 0]).solve()
+    return cp.Problem(objective, [cp.sum(joint) == 1, rows @ joint <= 0]).solve()
+
+
+def in_whole_numbers(tables, concept):
+    """The best welfare, as a zero-sum game against a judge who fines every gain."""
+    exact = np.frompyfunc(Fraction, 1, 1)(tables)
+    welfare, rows = exact.sum(axis=0).ravel(), deviations(exact, concept)
+    fined = np.vstack((welfare, welfare - 2**200 * rows))
+    return float(exact_equilibrium(fined.T)[0] @ welfare)
 
 
 @both_concepts
@@ -39,8 +55,9 @@ def test_it_is_cvxpys_optimum(shape, concept):
 
 
 @both_concepts
-def test_a_polymatrix_game_is_solved_as_its_table_is(concept):
-    a, b, c, d = np.random.default_rng(0).normal(size=(4, 2, 3))
+@pytest.mark.parametrize("seed", range(6))
+def test_a_polymatrix_game_is_solved_as_its_table_is(seed, concept):
+    a, b, c, d = np.random.default_rng(seed).normal(size=(4, 2, 3))
     graph = lrl.Polymatrix({(0, 1): (a + 1e9, b), (2, 1): (c, d)})
     tables = np.broadcast_arrays(a[..., None], b[..., None] + d.T, c.T)
     expected = by_cvxpy(np.array(tables), concept, np.ones(3))
@@ -119,6 +136,29 @@ def test_a_zero_that_was_rounded_changes_nothing(concept):
         assert found.welfare == pytest.approx(expected, abs=1e-6)
 
 
+@both_concepts
+@pytest.mark.parametrize("size", [1e4, 1e6, 1e9])
+def test_a_few_vast_payoffs_leave_the_answer_right(size, concept):
+    for seed in range(2, 14):
+        rng = np.random.default_rng(seed)
+        tables = rng.normal(size=(3, 3, 3, 2))
+        tables[rng.random(tables.shape) < 0.1] *= size
+        found = lrl.solve(lrl.normal_form_game(tables), concept=concept)
+        assert found.welfare == pytest.approx(in_whole_numbers(tables, concept), rel=1e-6)
+
+
+def test_a_lopsided_game_takes_few_solves(monkeypatch):
+    solved, calls = program._solved, itertools.count()
+
+    def counted(*arguments):
+        assert next(calls) < 60
+        return solved(*arguments)
+
+    monkeypatch.setattr(program, "_solved", counted)
+    game = lrl.normal_form_game(np.random.default_rng(0).normal(size=(2, 10, 1000)))
+    assert lrl.solve(game, concept="ce").device.ce_gap < 1e-9
+
+
 def test_a_constant_sum_game_needs_no_list_of_plans():
     best = lrl.solve("leduc_poker", concept="ce", objective=0)
     assert best.values[0] == pytest.approx(-0.0856064, abs=1e-7)
@@ -126,12 +166,12 @@ def test_a_constant_sum_game_needs_no_list_of_plans():
 
 
 def test_an_answer_that_is_no_equilibrium_is_never_returned(monkeypatch):
-    from lrl_agents.measures.correlated import program
-
     solved = program._solved
     monkeypatch.setattr(
         program, "_solved", lambda costs, rows, price: solved(costs, 0 * rows, price)
     )
+    assert lrl.solve(SHERIFF, concept="cce").welfare == pytest.approx(1.125)
+    monkeypatch.setattr(long_pivots, "_MOST_UPDATES", 0)
     with pytest.raises(lrl.ConvergenceError, match="confirmed"):
         lrl.solve(SHERIFF, concept="cce")
 

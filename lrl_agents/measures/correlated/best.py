@@ -12,12 +12,14 @@ from lrl_agents._support.arrays import Floats, finite_vector
 from lrl_agents.errors import ConvergenceError, InputError, unknown_name, whole_number
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.measures.correlated.device import CorrelationDevice
+from lrl_agents.measures.correlated.long_pivots import best_distribution_slowly
 from lrl_agents.measures.correlated.plans import list_plans
 from lrl_agents.measures.correlated.program import best_distribution
 from lrl_agents.measures.correlated.tables import payoff_tables
 from lrl_agents.measures.solve import LARGEST_PROGRAM, program_size, solve_exactly
 
 MOST_JOINT_PLANS = {"cce": 1_000_000, "ce": 10_000}
+_ROUNDING = 1e-14
 Objective = str | int | Sequence[float]
 
 
@@ -84,6 +86,12 @@ def require_few_plans(game: FiniteGame, concept: str) -> None:
         )
 
 
+def _denoised(payoffs: Floats) -> Floats:
+    """Beside a payoff of 1, one of 1e-17 is a zero that was rounded."""
+    sizes = np.abs(payoffs)
+    return payoffs * (sizes > _ROUNDING * min(1.0, sizes.max()))
+
+
 def best_equilibrium(game: FiniteGame, concept: str, weights: Floats) -> CorrelatedSolution:
     """Call `require_few_plans` first."""
     if _is_nash(game):
@@ -91,8 +99,14 @@ def best_equilibrium(game: FiniteGame, concept: str, weights: Floats) -> Correla
         return CorrelatedSolution(concept, weights, nash)
     plans = [list_plans(tree) for tree in game.treeplexes]
     shape, (payoffs, shown) = [own.shape[0] for own in plans], payoff_tables(game, plans)
-    objective = weights / (np.abs(weights).max() or 1.0) @ payoffs
-    if (found := best_distribution(shown, shape, objective, concept == "cce")) is None:
+    # The objective's tolerance is a share of its size, so an offset would hide better answers.
+    offsets = np.clip(0.0, payoffs.min(axis=1), payoffs.max(axis=1))[:, None]
+    objective = weights / (np.abs(weights).max() or 1.0) @ (payoffs - offsets)
+    program = np.array([*map(_denoised, shown)]), shape, _denoised(objective), concept == "cce"
+    found, is_sure = best_distribution(*program)
+    if not is_sure:
+        found = best_distribution_slowly(*program) or found
+    if found is None:
         raise ConvergenceError(
             f"No {concept.upper()} of {game.name} could be confirmed in 64-bit arithmetic: its "
             "payoffs differ too much in size. Make the largest ones smaller."

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from lrl_agents._support.arrays import Floats, Ints
 
 _PROVED, _ACCEPTED, _SOLVER_TOLERANCE, _GOOD = 1e-6, 1e-9, 1e-10, 1e-12
-_LARGEST, _ROUNDING = 1e12, 1e-14
+_LARGEST, _OUTLIER = 1e12, 1e3
 _LEAST_NEW = 50
 _PATIENCE = 3
 _FIRST_PRICE, _PRICE_FACTOR, _MOST_STALLS = 1e5, 30.0, 8
@@ -28,9 +28,8 @@ class _Unit:
 
     def __init__(self, payoffs: Floats) -> None:
         sizes = np.abs(payoffs[payoffs != 0]) if payoffs.any() else np.ones(1)
-        # Beside a payoff of 1, one of 1e-17 is a zero that was rounded.
-        sizes = sizes[sizes > _ROUNDING * min(1.0, sizes.max())]
         self._least, self.size = sizes.min(), np.quantile(sizes, 0.1, method="lower")
+        self.has_outliers = sizes.max() / _OUTLIER > self.size
 
     def follow(self, payoffs: Floats, probabilities: Floats) -> bool:
         """Returns whether it has changed much."""
@@ -88,9 +87,14 @@ class _Incentives:
         return own * (not self._coarse), others, self._table[own, others]
 
     def matrix(self, columns: Ints) -> Any:
+        """The rows in the part. For a CE, the best reply to each column joins them first."""
         from scipy.sparse import csr_array
 
         signal, others, earned = self._located(columns)
+        if not self._coarse:
+            # Otherwise each bad signal would be tried, and ruled out, in a solve of its own.
+            replies = signal * len(self._table) + self._table.argmax(axis=0)[others]
+            self._rows.members = np.union1d(self._rows.members, replies)
         heard, instead = np.divmod(self._rows.members, len(self._table))
         row, column = np.nonzero(heard[:, None] == signal)
         gains = self.unit.of(self._table[instead[row], others[column]] - earned[column])
@@ -106,15 +110,24 @@ class _Incentives:
         charges = swaps @ self._table - swaps.sum(axis=1)[:, None] * self._table
         return charges.reshape(plans, -1, self._shape[2]).swapaxes(0, 1).ravel()
 
-    def renew(self, prices: Floats, columns: Ints, probabilities: Floats) -> tuple[float, bool]:
-        """Returns the largest gain, as a share of its terms, and whether a row was added."""
+    def _gains(self, columns: Ints, probabilities: Floats) -> tuple[Ints, Floats, Floats]:
+        """The signals that are given; and by plan and signal, the gain and its terms' size."""
         signal, others, earned = self._located(columns)
-        self.unit.follow(earned, probabilities)
         signals = np.unique(signal)
         chances = (signal[:, None] == signals) * probabilities[:, None]
         instead = self._table[:, others]
-        gains = (instead - earned) @ chances
-        gains /= np.abs(instead) @ chances + self.unit.size
+        return signals, (instead - earned) @ chances, np.abs(instead) @ chances
+
+    def is_sure(self, columns: Ints, probabilities: Floats) -> bool:
+        """Beside an outlier, even the rarest advice must hold, or the optimum can be far off."""
+        _, gains, terms = self._gains(columns, probabilities)
+        return not self.unit.has_outliers or bool((gains <= _GOOD * terms).all())
+
+    def renew(self, prices: Floats, columns: Ints, probabilities: Floats) -> tuple[float, bool]:
+        """Returns the largest gain, as a share of its terms, and whether a row was added."""
+        self.unit.follow(self._located(columns)[2], probabilities)
+        signals, gains, terms = self._gains(columns, probabilities)
+        gains /= terms + self.unit.size
         plan, heard = np.nonzero(gains > _GOOD)
         rows = (signals[heard] * len(self._table) + plan)[np.argsort(-gains[plan, heard])]
         return gains.max(), self._rows.renew(prices > 0, rows, _LEAST_NEW)
@@ -145,8 +158,9 @@ def _solved(costs: Floats, rows: Any, price: float) -> Any:
 
 def best_distribution(
     tables: Floats, shape: Sequence[int], objective: Floats, coarse: bool
-) -> tuple[Ints, Floats] | None:
-    """Joint plans and their probabilities; None if no answer passes the check of every row."""
+) -> tuple[tuple[Ints, Floats] | None, bool]:
+    """Joint plans and their probabilities, or None if no answer passes the check of every row; and
+    whether more digits would surely change nothing."""
     from scipy import sparse
 
     players = [_Incentives(table, shape, i, coarse) for i, table in enumerate(tables)]
@@ -158,7 +172,7 @@ def best_distribution(
         rows = sparse.vstack(blocks := [each.matrix(columns) for each in players])
         result = _solved(own_costs := unit.of(-objective[columns]), rows, price)
         if not result.success:
-            return None
+            break
         cuts = np.cumsum([block.shape[0] for block in blocks])[:-1]
         priced = list(zip(players, np.split(-result.ineqlin.marginals, cuts), strict=True))
         costs = sum(each.charges(prices) for each, prices in priced) - objective / unit.size
@@ -175,8 +189,10 @@ def best_distribution(
         is_rescaled = unit.follow(objective[answer[0]], answer[1])
         is_slack = result.x[-1] > _GOOD
         if not (gain > _ACCEPTED or is_slack or added or promising.size or is_rescaled):
-            return answer if is_proved else None
+            if not is_proved:
+                break
+            return answer, all(each.is_sure(*answer) for each in players)
         part.renew(played, promising, _LEAST_NEW)
         if not (added or promising.size):
             price, stalls = price * _PRICE_FACTOR**is_slack, stalls + 1
-    return None
+    return None, False

@@ -40,7 +40,7 @@ def _tabulated(game: FiniteGame, plans: Sequence[Any], entries: Entries) -> Floa
 
 
 def payoff_tables(game: FiniteGame, plans: Sequence[Any]) -> tuple[Floats, Floats]:
-    """By player and joint plan: the payoffs less a constant, and less all large offsets."""
+    """By player and joint plan: the payoffs, up to a constant; and those less all large offsets."""
     if isinstance(game, Polymatrix):
         whole, shown = game.entries(centered=False), game.entries(centered=True)
         return _tabulated(game, plans, whole), _tabulated(game, plans, shown)
