@@ -97,7 +97,9 @@ class Engine:
             learner.is_undone_on_failure = True
         loop = Loop(game, self.learners, recorders, alternate=alternate, team=self._team)
         self.compiled = loop.compiled
-        self._sums = Sums(game, alternate, meter, loop.strategies, ledger, trackers)
+        common = () if alternate else min(map(gaps_learned, self.learners), key=len)
+        learned = common[0] if common else None
+        self._sums = Sums(game, alternate, meter, loop.strategies, ledger, trackers, learned)
 
         self._state = self._sums.state()
         self.marks = Marks(self._state.memory(), may_wait=self.compiled and device == CPU)
@@ -183,9 +185,8 @@ class Engine:
             return None if self.device == CPU else self.device
         if name == "record_every":
             return self.marks.schedule.record_every
-        if name == "learned_gap":  # The strictest trigger gap that every seat learns to close.
-            common = min(map(gaps_learned, self.learners), key=len)
-            return common[0] if common and not self._sums.alternate else None
+        if name == "learned_gap":
+            return self._sums.learned_gap
         if name == "behaviors":
             return np.concatenate([learner.behavior() for learner in self.fetched().learners])
         return copy.copy(self._present().result(name, self.lenient))

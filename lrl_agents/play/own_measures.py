@@ -58,6 +58,8 @@ def split_track(track: Track, base: Path = Path()) -> tuple[list[str], dict[str,
         if name == CPU_SECONDS and function in (None, _cpu_seconds):
             functions[name] = _cpu_seconds
         elif function is None:
+            if name in ("cce_gap", "welfare"):
+                raise InputError(f"A run has {name} unasked, so leave it out of track.")
             if name not in TRACKABLE:
                 raise unknown_name("measure to track", str(name), (*TRACKABLE, CPU_SECONDS))
             names.append(name)

@@ -94,7 +94,8 @@ class Results:
     def cce_gap(self) -> float | None:
         """The largest gain from deviating from the average joint play. None with `alternate`.
 
-        Of equal and late weights on the rounds, it takes those with the smaller gap.
+        Of equal and late weights on the rounds, it takes those with the smaller gap; or if every
+        seat is trigger-oftrl, those of `gap`.
         """
         return self._result("cce_gap")
 

@@ -43,6 +43,8 @@ class Sums(NamedTuple):
     strategies: Floats
     ledger: Ledger
     trackers: Mapping[str, Tracker]
+    learned_gap: str | None
+    """The strictest trigger gap that every seat learns to close."""
 
     def state(self) -> State:
         state = State()
@@ -62,11 +64,6 @@ class _Average(NamedTuple):
 class _Gap(NamedTuple):
     size: float | None = None
     power: int | None = None
-
-
-def _smallest_gap(mean_regrets: Mapping[int, Floats]) -> _Gap:
-    """Equal weights win a tie."""
-    return min(_Gap(max(0.0, float(each.max())), power) for power, each in mean_regrets.items())
 
 
 class Standing:
@@ -135,16 +132,27 @@ class Standing:
         ledger = self._sums.ledger
         return {power: (x, ledger.mean_payoff(power)) for power, x in self._mean_regrets.items()}
 
+    def _gap(self, name: str, mean_regrets: Mapping[int, Floats]) -> _Gap:
+        """The smallest, where equal weights win a tie.
+
+        But all follow the weights of a learned gap, so that the run's one device is that
+        equilibrium.
+        """
+        gaps = {power: _Gap(max(0.0, float(x.max())), power) for power, x in mean_regrets.items()}
+        if self._sums.learned_gap in (None, name):
+            return min(gaps.values())
+        return gaps[getattr(self, f"{self._sums.learned_gap}_power")]
+
     @cached_property
     def _cce(self) -> _Gap:
-        return _smallest_gap(self._mean_regrets) if self._has_joint_play else _Gap()
+        return self._gap("cce_gap", self._mean_regrets) if self._has_joint_play else _Gap()
 
     @cached_property
     def _ce(self) -> _Gap:
         swaps = self._sums.trackers.get("swap_regret")
         if not (self._has_joint_play and isinstance(swaps, SwapRegret)):
             return _Gap()
-        return _smallest_gap(swaps.mean_regrets(self.rounds))
+        return self._gap("ce_gap", swaps.mean_regrets(self.rounds))
 
     @property
     def cce_gap(self) -> float | None:
@@ -175,7 +183,7 @@ class Standing:
         regret = self._sums.trackers.get(name)
         if not (self._has_joint_play and isinstance(regret, TriggerRegret)):
             return _Gap()
-        return _smallest_gap(regret.mean_regrets())
+        return self._gap(name, regret.mean_regrets())
 
     @cached_property
     def _efce(self) -> _Gap:

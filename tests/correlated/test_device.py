@@ -314,6 +314,7 @@ def test_ce_gap_in_a_tree_is_openspiels():
             "no joint",
         ),
         (lambda: lrl.Run("cournot", track=JOINT), "finitely many actions"),
+        (lambda: lrl.Run(SHERIFF, track=["welfare"]), "unasked"),
         (lambda: lrl.train(SHERIFF, rounds=1).correlation_device(), "joint_distribution"),
         (lambda: lrl.Run(SHERIFF, track=JOINT).correlation_device(), "no rounds"),
         (lambda: lrl.train(SHERIFF, rounds=1, track=JOINT).correlation_device("efce"), "efce_gap"),

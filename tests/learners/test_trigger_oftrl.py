@@ -131,16 +131,38 @@ def test_omwu_reaches_only_the_coarse_equilibrium():
     assert runs[1].efce_gap < 1e-3
 
 
-def test_trigger_regret_grows_slowly_against_an_adversary():
+@both_kinds
+@pytest.mark.parametrize("eta", ["auto", 0.2])
+@pytest.mark.parametrize("is_spiteful", [False, True])
+def test_trigger_regret_grows_slowly_against_an_adversary(coarse, eta, is_spiteful):
     tree, rounds = lrl.Treeplex([0, 1, 2], [3, 2, 2]), 2000
-    learner = lrl.make_learner("trigger-oftrl", tree)
+    learner = lrl.make_learner(f"trigger-oftrl:eta={eta},coarse={coarse}", tree)
     triggers, gains = learner.rule.fixed_point.triggers, 0
-    for _ in range(rounds):
+    turns = np.random.default_rng(0).uniform(-0.5, 0.5, (11, tree.dimension))
+    for t in range(1, rounds + 1):
         x = learner.next_strategy()
-        utility = -tree.best_response(x)
+        utility = -tree.best_response(x) if is_spiteful else turns[int(np.log2(t))]
         gains = gains + triggers.gains(x, utility)
         learner.observe_utility(utility)
     assert triggers.best_gain(gains) < 2 * np.sqrt(rounds)
+
+
+def test_the_default_device_is_the_equilibrium_that_it_stopped_at():
+    run = lrl.train("random_normal_form(actions=10,seed=3)", "trigger-oftrl", until=1e-6)
+    device = run.correlation_device()
+    assert run.regret.max() < 0  # So by itself cce_gap would take equal weights.
+    assert (device.efce_gap, device.cce_gap, device.ce_gap, device.welfare) == pytest.approx(
+        (run.efce_gap, run.cce_gap, run.ce_gap, run.welfare), abs=1e-12
+    )
+    assert (run.history["cce_gap_power"] == run.history["efce_gap_power"]).all()
+
+
+def test_a_batch_has_the_gap_that_it_learns():
+    payoffs = np.random.default_rng(0).normal(size=(3, 2, 4, 4))
+    batch = lrl.train_batch(payoffs, "trigger-oftrl", 30)
+    runs = [lrl.train(lrl.normal_form_game(each), "trigger-oftrl", 30) for each in payoffs]
+    for name in ("efce_gap", "cce_gap"):
+        assert getattr(batch, name) == pytest.approx([getattr(run, name) for run in runs])
 
 
 @pytest.mark.parametrize("factor", [2.0**-300, 2.0**300])

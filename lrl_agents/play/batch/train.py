@@ -16,6 +16,7 @@ from lrl_agents.games.normal_form import normal_form_game, real_arrays
 from lrl_agents.learners.registry import makes_rules
 from lrl_agents.learners.rule import Rule
 from lrl_agents.learners.rule_learner import RuleLearner
+from lrl_agents.measures.trigger_gaps import IS_COARSE
 from lrl_agents.play.batch.lanes import LANES, Lanes
 from lrl_agents.play.batch.results import Batch, results_of_lanes, results_of_run
 from lrl_agents.play.batch.tables import Table
@@ -104,6 +105,8 @@ def train_batch(
         )
 
     first = new_run(0)  # It checks the other arguments.
+    if first.gap_name in IS_COARSE:  # The other gaps follow its weights.
+        track.append(first.gap_name)
     start, seed = [learner.start for learner in first.learners], None
     pieces: list[tuple[Ints, dict[str, Any]]] = []
     left = np.ones(len(array), bool)
