@@ -7,6 +7,7 @@ once in 10^12 draws, which no tolerance in 64 bits can see.
 import math
 from collections.abc import Iterator, Sequence
 from decimal import Context, Decimal, localcontext
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def best_distribution_slowly(
     limits = _NUDGE * np.random.default_rng(0).uniform(1, 2, len(rows))
     limits[-2] = rows[-2, 0]
     with localcontext(Context(_DIGITS)):
-        tableau = np.frompyfunc(Decimal, 1, 1)(np.column_stack((rows, limits)))
+        tableau: Any = np.frompyfunc(Decimal, 1, 1)(np.column_stack((rows, limits)))
         tableau[-1, :-1] -= 2
         # The variables are the probabilities, and then a slack for each row.
         outside, basis, updates = np.arange(columns), columns + np.arange(len(rows) - 1), 0
