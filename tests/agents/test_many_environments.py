@@ -2,10 +2,14 @@
 
 import copy
 import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 from open_spiel.python import rl_environment, vector_env
 from open_spiel.python.rl_agent import StepOutput
 
@@ -13,6 +17,7 @@ import lrl_agents as lrl
 import lrl_envs
 from lrl_agents.episodes.agents import successors
 from lrl_agents.learners.episodes import EpisodeLearner
+from lrl_agents.learners.path_step import VISITS
 from support import game
 
 
@@ -254,3 +259,24 @@ def test_a_batch_teaches_what_its_episodes_would_one_by_one(spec):
         with pytest.raises(lrl.InputError):
             batched.learn_from([path], [chances], [paid])
     assert batched.episodes == 50
+
+
+def test_handles_may_be_in_threads():
+    env = SimpleNamespace(possible_agents=["a"], action_space=lambda name: Discrete(3))
+    agent, interval = lrl_envs.Agent.for_env(env, "a", 0), sys.getswitchinterval()
+
+    def work(length):
+        handle, stream = agent.handle(), random.Random(length)
+        for _ in range(1000):
+            for _ in range(length):
+                handle.step(stream.randrange(3000))
+            handle.step(None, stream.random(), True)
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, [1, 2, 3, 4]))
+    finally:
+        sys.setswitchinterval(interval)
+    assert agent.episodes == 4000
+    assert agent.learner.snapshot()["decisions"][:, VISITS].sum() >= 10_000

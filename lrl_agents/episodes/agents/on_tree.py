@@ -6,19 +6,12 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents.episodes.agents.checks import never_observed
 from lrl_agents.episodes.agents.episode import Episode, KeysAt
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.learners.episodes import EpisodeLearner
 from lrl_agents.learners.path_step import CHOICE, MOVE, PLACE
-
-
-def never_observed(player: int, game: str) -> InputError:
-    return InputError(
-        f"Player {player} of {game} never gets this observation after "
-        "the moves that it chose. The environment must run the same game, with the same "
-        "parameters, and must play the actions that the agent returns."
-    )
 
 
 class OnTree:

@@ -9,8 +9,8 @@ import numpy as np
 from open_spiel.python import rl_agent
 from open_spiel.python.rl_environment import StepType
 
+from lrl_agents.episodes.agents.checks import never_observed
 from lrl_agents.episodes.agents.episode import key_of
-from lrl_agents.episodes.agents.on_tree import never_observed
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.player import EpisodePlayer
 from lrl_agents.episodes.agents.successors import legal_actions
@@ -63,12 +63,14 @@ class Agent(EpisodePlayer, rl_agent.AbstractAgent):
         return self._step(self._open, time_step, is_evaluation)
 
     def _step(self, episodes: OpenEpisodes, time_step: Any, is_evaluation: bool = False) -> Any:
-        player, seen, rewards, kind = (
-            self.player_id,
-            time_step.observations,
-            time_step.rewards,
-            time_step.step_type,
-        )
+        try:
+            seen, rewards, kind = time_step.observations, time_step.rewards, time_step.step_type
+        except AttributeError:
+            raise InputError(
+                f"step takes one OpenSpiel TimeStep, not {type(time_step).__name__}. Give it a "
+                "vector environment's one by one. In PettingZoo, use lrl_envs.Agent."
+            ) from None
+        player = self.player_id
         reward = rewards[player] if rewards is not None else 0.0
         if kind is _LAST:
             self._finish(episodes, lambda: self._read(seen, ()), reward, is_evaluation)
@@ -79,11 +81,14 @@ class Agent(EpisodePlayer, rl_agent.AbstractAgent):
                 episodes.begin(is_evaluation, self._successors)
             self._wait(episodes, lambda: self._read(seen, ()), reward, is_evaluation)
             return rl_agent.StepOutput(NO_ACTION if mover == SIMULTANEOUS else None, [])
-        if time_step.discounts and kind is not None:  # Each environment has one such list.
-            self._hear(episodes, time_step.discounts, is_evaluation)
-        among = None if kind is None else episodes  # `RLAgentPolicy` asks in any order.
         key = self._read(seen, legal)
-        action, weights = self._decide(among, key, legal, reward, is_evaluation, kind is _FIRST)
+        if kind is None:  # `RLAgentPolicy` asks in any order.
+            action, weights = self._answer(key, legal)
+        else:
+            if time_step.discounts and not self._successors:  # Each environment has one such list.
+                episodes.hear(time_step.discounts, is_evaluation)
+            begins = kind is _FIRST
+            action, weights = self._decide(episodes, key, legal, reward, is_evaluation, begins)
         probabilities, total = np.zeros(self._num_actions), sum(weights)
         for each, weight in zip(legal, weights, strict=True):
             probabilities[each] = weight / total

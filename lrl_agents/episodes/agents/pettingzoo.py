@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from lrl_agents.episodes.agents.checks import never_observed
 from lrl_agents.episodes.agents.episode import key_of
 from lrl_agents.episodes.agents.foreign import Foreign, ObservedPolicy
-from lrl_agents.episodes.agents.on_tree import never_observed
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.player import EpisodePlayer, shows_whole_state
 from lrl_agents.episodes.agents.successors import legal_actions
@@ -146,8 +146,8 @@ class Agent(EpisodePlayer):
                 "step takes one agent's observation, reward, terminated, truncated and info, "
                 "in that order. Index a Parallel environment's dicts by the agent's name."
             )
-        if info is not None and "action_mask" not in info:  # Most AEC environments keep theirs.
-            self._hear(episodes, info, is_evaluation)
+        if info is not None and "action_mask" not in info and not self._successors:
+            episodes.hear(info, is_evaluation)  # Most AEC environments keep theirs for an episode.
         if done or truncated:
             read = None if observation is None else lambda: self._read(observation, info)[0]
             self._finish(episodes, read, reward, is_evaluation)

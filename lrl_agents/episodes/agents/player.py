@@ -1,14 +1,14 @@
 """One seat's side of its episodes: what OpenSpiel's and PettingZoo's agents have in common."""
 
 import copy
+import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyspiel
 
 from lrl_agents._support.arrays import Floats, Ints
@@ -16,10 +16,11 @@ from lrl_agents._support.files import PathLike
 from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
+from lrl_agents.episodes.agents.checks import checked_batch, checked_reward, never_observed
 from lrl_agents.episodes.agents.episode import Episode
 from lrl_agents.episodes.agents.files import write_agent
 from lrl_agents.episodes.agents.off_tree import OffTree, ReplayingPolicy
-from lrl_agents.episodes.agents.on_tree import OnTree, never_observed
+from lrl_agents.episodes.agents.on_tree import OnTree
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.successors import Successors
 from lrl_agents.episodes.games import GameSource
@@ -36,10 +37,9 @@ from lrl_agents.play.policies import policy_of
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike, Seat, Seating
 
-_LARGEST_REWARD = 1e100  # Its square, times those of the weights, must be finite.
 _LONGEST_FIRST_EPISODE = 2_000
 _ENDS_PER_CHECK = 8
-_CACHES = ("_rules", "_rehearsal")
+_CACHES = ("_rules", "_rehearsal", "_lock")
 
 
 def needs_no_tree(agent: AgentLike) -> bool:
@@ -54,25 +54,19 @@ def shows_whole_state(game: Any) -> bool:
     )
 
 
-def _checked_reward(reward: Any) -> float:
-    try:
-        if abs(number := float(reward)) <= _LARGEST_REWARD:
-            return number
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"A reward must be one finite number, of at most 1e100, not {reward!r}.")
-
-
 class Handle(CopiedWhole):
-    """An agent's place in one environment. It has an episode of its own, and teaches the agent."""
+    """An agent's place in one environment. It has an episode of its own, and teaches the agent.
+
+    Each may be in a thread of its own.
+    """
 
     def __init__(self, agent: "EpisodePlayer") -> None:
         self.agent, self._open = agent, OpenEpisodes(agent.player_id, alone=True)
 
-    @property
-    def step(self) -> Callable[..., Any]:
+    def step(self, *arguments: Any, **options: Any) -> Any:
         """Takes and returns what the agent's `step` does."""
-        return partial(self.agent._step, self._open)
+        with self.agent._lock:
+            return self.agent._step(self._open, *arguments, **options)
 
     def restart(self) -> None:
         """Forget the episode in progress, and learn nothing from it."""
@@ -152,12 +146,16 @@ class EpisodePlayer(CopiedWhole, ABC):
         # Evaluation draws from a stream of its own, so it leaves training exactly as it was.
         self.stream: Stream = random_stream(seed, f"train {player}")
         """Where its random choices come from while it trains."""
-        self._evaluation_stream = random_stream(seed, f"evaluate {player}")
+        self._evaluation_stream: Stream = random_stream(seed, f"evaluate {player}")
         markov = source is not None and shows_whole_state(source.openspiel)
         self._open = OpenEpisodes(player, alone=False, markov=markov)
+        self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _CACHES}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def __repr__(self) -> str:
         place = title(self.source.openspiel) if self.source else "a foreign environment"
@@ -218,7 +216,8 @@ class EpisodePlayer(CopiedWhole, ABC):
 
     def save(self, path: PathLike) -> None:
         """Write one file, from which `load_agent` gives an agent that goes on exactly alike."""
-        write_agent(self, path)
+        with self._lock:
+            write_agent(self, path)
 
     def require_training(self) -> None:
         """Refuse to measure a built-in learner that has not learned. A factory's may have."""
@@ -253,12 +252,14 @@ class EpisodePlayer(CopiedWhole, ABC):
     def average_policy(self) -> Any:
         """A snapshot of this seat's average strategy. It answers for no other seat."""
         self._warn_if_no_end_came()
-        return self._policy(True)
+        with self._lock:
+            return self._policy(True)
 
     def current_policy(self) -> Any:
         """A snapshot of this seat's current strategy. It answers for no other seat."""
         self._warn_if_no_end_came()
-        return self._policy(False)
+        with self._lock:
+            return self._policy(False)
 
     def evaluated_policy(self) -> Any:
         """A snapshot of what it plays under `is_evaluation`, as an OpenSpiel policy."""
@@ -279,109 +280,71 @@ class EpisodePlayer(CopiedWhole, ABC):
         `probabilities` are those that `sampling` gave each of these actions when it was drawn.
         """
         tree = self.game.treeplexes[self.player_id]
-        sequences, returns = np.asarray(sequences), np.asarray(returns, float)
-        probabilities = np.asarray(probabilities, float)
-        if not (
-            sequences.ndim == 2
-            and sequences.dtype.kind in "iu"
-            and sequences.shape == probabilities.shape
-            and returns.shape == sequences.shape[:1]
-        ):
-            raise InputError(
-                "Give sequences[N, L] of integers, probabilities[N, L] and returns[N]."
-            )
-        made = sequences != 0
-        before = np.zeros_like(sequences)
-        before[:, 1:] = sequences[:, :-1]
-        played, chances = sequences[made], probabilities[made]
-        if (
-            ((played < 0) | (played >= tree.dimension)).any()
-            or (tree.parents[tree.starts.searchsorted(played, "right") - 1] != before[made]).any()
-            or (made[:, 1:] > made[:, :-1]).any()
-        ):
-            raise InputError("Each row of sequences must be a path from the root, padded with 0.")
-        if not ((chances > 0) & (chances <= 1 + 1e-9)).all():
-            raise InputError("An action that was played must have a probability in (0, 1].")
+        sequences, probabilities, returns = checked_batch(tree, sequences, probabilities, returns)
         if len(returns):
-            _checked_reward(np.abs(returns).max())
-            self._play.learn_from(sequences, probabilities, returns, self._keys_at)
+            with self._lock:
+                self._play.learn_from(sequences, probabilities, returns, self._keys_at)
+
+    def _answer(self, key: int, legal: Sequence[int]) -> tuple[int, list[float]]:
+        """`_decide`, as under evaluation, for an observation that belongs to no episode."""
+        self.require_training()
+        average = self._evaluation == "average"
+        weights = self._play.choices(None, key, len(legal), average, self._keys_at)[1]
+        return legal[draw(self._evaluation_stream, weights)], weights
 
     def _decide(
         self,
-        episodes: OpenEpisodes | None,
+        episodes: OpenEpisodes,
         key: int,
         legal: Sequence[int],
         reward: float,
         evaluating: bool,
         begins: bool = False,
     ) -> tuple[int, list[float]]:
-        """The action, and weights in proportion to the legal ones' probabilities.
-
-        Without `episodes`, it answers as under evaluation, for an observation that is in none.
-        """
-        average = self._evaluation == "average"
-        if episodes is None:
-            self.require_training()
-            weights = self._play.choices(None, key, len(legal), average, self._keys_at)[1]
-            return legal[draw(self._evaluation_stream, weights)], weights
-        reward, successors, episode = _checked_reward(reward), self._successors, episodes.only
+        """The action, and weights in proportion to the legal ones' probabilities."""
+        reward, successors = checked_reward(reward), self._successors
         if evaluating and self._spec and self.learner.is_untrained:
             if self._has_moved:
                 self.require_training()
             # OpenSpiel's examples measure their agents before the first episode too.
             warnings.warn(f"Player {self.player_id} is being evaluated untrained.", stacklevel=4)
-        if not episode and episodes.is_plain and successors:
-            episode = Episode()
-        elif begins:
-            episodes.is_told_of_starts = True
-            episode = episodes.begin(evaluating, successors)
-        elif not episode or evaluating or (successors and key in successors.first):
-            if successors:
-                episode = episodes.take(key, reward, evaluating, successors)
-            else:
-                episode = episodes.take_in_order(evaluating, ends=False)
+        episode = episodes.take_to_move(key, reward, evaluating, successors, begins)
         try:
-            episode.evaluating = evaluating = evaluating or episode.evaluating
-            if not evaluating:
+            if evaluating or episode.evaluating:
+                episode.evaluating = True
+                average, stream = self._evaluation == "average", self._evaluation_stream
+            else:
                 self._check_training(episode, key, successors)
-            place, weights = self._play.choices(
-                episode, key, len(legal), average if evaluating else None, self._keys_at
-            )
-            choice = draw(self._evaluation_stream if evaluating else self.stream, weights)
+                average, stream = None, self.stream
+            place, weights = self._play.choices(episode, key, len(legal), average, self._keys_at)
+            choice = draw(stream, weights)
             if reward:
                 episode.earn(reward)
             episode.moves += place, choice, weights[choice] / sum(weights), 0.0
             if self.source:
                 episode.trail += key, legal[choice]
         finally:  # After an error, the same step can be tried again.
-            if episode is not episodes.only and episode.moves:
-                episodes.put(episode)
+            episodes.put_back(episode)
         return legal[choice], weights
 
     def _check_training(self, episode: Episode, key: int, successors: Successors | None) -> None:
-        """A learner of the compiled game finds a strange observation by itself."""
         self._has_moved = True
         if len(episode.moves) == MOVE * _LONGEST_FIRST_EPISODE:
             self._warn_if_no_end_came()
+        # A learner of the compiled game looks up every observation anyway.
         if successors and not self._seat and successors.denies(episode.trail, key):
             self._refuse_observation(successors)
 
     def _refuse_observation(self, successors: Successors) -> None:
-        assert self.source is not None
         if not self._is_wrapped:
-            raise never_observed(self.player_id, title(self.source.openspiel))
+            raise never_observed(self.player_id, title(successors.game))
         successors.usable = False
-
-    def _hear(self, episodes: OpenEpisodes, token: object, evaluating: bool) -> None:
-        """`token` may be the same object at each step of one environment."""
-        if episodes.callers and not self._successors:
-            episodes.callers[bool(evaluating)].hear(token)
 
     def _wait(
         self, episodes: OpenEpisodes, read: Callable[[], int], reward: float, evaluating: bool
     ) -> None:
         """A step at which it has no move. `read` gives the observation's key."""
-        if (reward := _checked_reward(reward)) and not evaluating:
+        if (reward := checked_reward(reward)) and not evaluating:
             episodes.pay(read(), reward, self._successors)
 
     def _finish(
@@ -391,18 +354,8 @@ class EpisodePlayer(CopiedWhole, ABC):
         reward: float,
         evaluating: bool,
     ) -> None:
-        reward = _checked_reward(reward)
-        rules, successors = self._rules, self._successors
-        if (episode := episodes.only) and not (
-            evaluating or (read and rules and rules.ends_at_once)
-        ):
-            episodes.only = None
-        elif read and successors:
-            episode = episodes.take(read(), reward, evaluating, successors)
-        else:
-            episode = episodes.take_in_order(evaluating, ends=True)
-        if episodes.callers and not successors:
-            episodes.callers[bool(evaluating)].end(bool(episode.moves))
+        reward, successors = checked_reward(reward), self._successors
+        episode = episodes.take_to_end(read, reward, evaluating, successors)
         if evaluating or episode.evaluating:
             return
         if read and successors and episode.trail and not self.episodes % _ENDS_PER_CHECK:

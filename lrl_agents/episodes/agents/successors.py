@@ -52,7 +52,7 @@ class Successors:
     """How an episode may begin."""
 
     def __init__(self, game: Any, player: int, keys_at: KeysAt, markov: bool) -> None:
-        self._player, self._keys_at, self._markov = player, keys_at, markov
+        self.game, self._player, self._keys_at, self._markov = game, player, keys_at, markov
         self._pays_early = game.get_type().reward_model == pyspiel.GameType.RewardModel.REWARDS
         self._known: dict[Trail, States] = {}
         self._kept, self._credit = 0, 0.0
