@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyspiel
@@ -13,9 +12,11 @@ from lrl_agents.interop.openspiel.moves import choices, make_move
 
 MOST_STATES = 20_000
 """The most states that one step of an episode may pass through."""
+_HOPELESS = 50
+"""It gives up at once where chance seems to have so many times more outcomes."""
 _MOST_KEPT = 20_000
-_FIRST_CREDIT, _CREDIT_A_STEP = 2_000.0, 0.02
-"""How many states the checks of one environment may pass through."""
+_MOST_CHECKED, _FIRST_CREDIT, _CREDIT_A_STEP = 500, 2_000.0, 0.02
+"""How many states `denies` may pass through: in one call, at first, and then for each call."""
 
 
 class Shown(NamedTuple):
@@ -61,22 +62,24 @@ class Successors:
         self.usable = never_changes(game)  # To look ahead would use up a game's random numbers.
         """False once a look ahead has been too long."""
         if self.usable:
-            with suppress(UnlistedError):
-                self.first = self._ahead(iter([game.new_initial_state()]))
+            try:
+                self.first = self._ahead(iter([game.new_initial_state()]), MOST_STATES)
                 states = (state for each in self.first.values() for state in each.states)
                 self.ends_at_once = any(state.is_terminal() for state in states)
+            except UnlistedError:
+                self.usable = False
         self._credit = _FIRST_CREDIT
 
-    def _walk(self, states: Iterator[Any]) -> Iterator[Any]:
+    def _walk(self, states: Iterator[Any], most: int) -> Iterator[Any]:
         """Up to the player's next turn or the end, and on the way wherever it may be paid."""
-        stack, passed, left = [states], set(), MOST_STATES
+        stack, passed, left = [(states, 1)], set(), most
         while stack:
-            if (state := next(stack[-1], None)) is None:
+            siblings, deals = stack[-1]
+            if (state := next(siblings, None)) is None:
                 stack.pop()
                 continue
             self._credit -= 1
-            if (left := left - 1) < 0:
-                self.usable = False
+            if (left := left - 1) < 0 or deals > _HOPELESS * most:
                 raise UnlistedError
             if self._markov and not state.is_chance_node():
                 if (seen := (str(state), state.current_player(), *state.returns())) in passed:
@@ -85,12 +88,15 @@ class Successors:
             if state.is_terminal() or legal_actions(state, self._player):
                 yield state
                 continue
-            if self._pays_early and not state.is_chance_node():
+            options = choices(state)
+            if state.is_chance_node():
+                deals *= len(options[0])
+            elif self._pays_early:
                 yield state
-            stack.append(_children(state, choices(state)))
+            stack.append((_children(state, options), deals))
 
-    def _ahead(self, states: Iterator[Any]) -> States:
-        shown = list(self._walk(states))
+    def _ahead(self, states: Iterator[Any], most: int) -> States:
+        shown = list(self._walk(states, most))
         found: States = {}
         for kind, keys in enumerate(zip(*map(self._keys_at, shown), strict=True)):
             for key, state in zip(keys, shown, strict=True):
@@ -107,13 +113,20 @@ class Successors:
 
     def after(self, trail: Trail) -> States:
         """What may follow `trail`."""
+        try:
+            return self._after(trail, MOST_STATES)
+        except UnlistedError:
+            self.usable = False
+            raise
+
+    def _after(self, trail: Trail, most: int) -> States:
         end = len(trail)
         while end and trail[:end] not in self._known:
             end -= 2
         found = self._known[trail[:end]] if end else self.first
         for at in range(end, len(trail), 2):
             states = found[trail[at]].states if trail[at] in found else []
-            found = self._ahead(self._played(states, trail[at + 1]))
+            found = self._ahead(self._played(states, trail[at + 1]), most)
             if self._kept > _MOST_KEPT:
                 self._known, self._kept = {}, 0
             self._known[trail[: at + 2]] = found
@@ -126,15 +139,15 @@ class Successors:
             if self._credit < 0 or (len(trail) > 2 and trail[:-2] not in self._known):
                 return False
             try:
-                found = self.after(trail)
+                found = self._after(trail, _MOST_CHECKED)
             except UnlistedError:
-                self.usable = True  # Nothing needed this look ahead.
                 return False
         return key not in found
 
     def shows_another_move(self, trail: Trail, key: int) -> bool:
         """Whether `key` follows another last action instead. An episode cut short shows neither."""
-        if not (self.denies(trail, key) and (before := self.after(trail[:-2]).get(trail[-2]))):
+        known = self._known.get(trail[:-2], {}) if len(trail) > 2 else self.first
+        if not (self.denies(trail, key) and (before := known.get(trail[-2]))):
             return False
         others = [(*trail[:-1], each) for each in legal_actions(before.states[0], self._player)]
         return any(not self.denies(each, key) and each in self._known for each in others)
