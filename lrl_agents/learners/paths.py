@@ -52,7 +52,7 @@ def _with_room(array: Floats, size: int) -> Floats:
 
 
 def _with_columns(array: Floats, columns: int) -> Floats:
-    return np.pad(array, ((0, 0), (0, columns)))[:, :columns]
+    return np.pad(array, ((0, 0), (0, max(columns - array.shape[1], 0))))[:, :columns]
 
 
 def _places(widths: Ints, fields: int, rows: int) -> Ints:
@@ -175,7 +175,8 @@ class PathLearner:
         if others or (node and self.table[node + HISTORIES] > 1):
             raise InputError(
                 "The agent cannot tell its decision from this observation alone: it plays there "
-                "by its earlier moves too. Step it through an episode with is_evaluation=True."
+                "by its earlier moves too. Step it through an episode with is_evaluation=True, "
+                "or train it with for_env(..., recall=False) if an observation is the whole state."
             )
         return node
 

@@ -61,6 +61,8 @@ def test_the_first_format_opens_and_goes_on_as_it_did_unless_its_rule_says_it_ch
         agent = lrl.load_agent(FIXTURES / f"{name}.agent")
     assert agent.episodes == 100
     result = lrl_envs.play_episodes("kuhn_poker", [agent, lambda seen: 1], 100, seed=0)
+    if name != "cfr-plus":
+        assert agent.learner.decisions == 6  # It still knows its observations by their keys.
     if changed:
         assert name != "cfr-plus"
         assert "from revision" in str(changed[0].message)

@@ -154,7 +154,7 @@ def test_actions_with_several_parts():
         action = agent.step(0, info=info)
         assert action in env.action_space("a")
         assert action[1] != 1
-        agent.step(0, float(action.tolist() == [6, -1]), True)
+        agent.step(0, float(action.tolist() == [6, -1]), terminated=True)
     assert agent.average_policy()(0, info)[1, 0] > 0.95
 
 
@@ -212,6 +212,10 @@ def test_mistakes_are_named():
         (lambda: agent.step(0, np.nan), "finite number"),
         (lambda: agent.step(0, {"a": 1}), "finite number"),
         (lambda: agent.step(0, 0, False, {}), "in that order"),
+        (lambda: agent.step(0, 0, np.zeros(4, bool)), "vector environment's rows"),
+        (lambda: agent.step({"action_mask": [0, -np.inf, 0]}), "1 for legal"),
+        (lambda: agent.step(0, info={"a": {"action_mask": [0, 1, 0]}}), "own info"),
+        (lambda: lrl.Agent("kuhn_poker", 0).step([]), "one by one"),
         (lambda: agent.game, "no game tree"),
     ]:
         with pytest.raises(lrl.InputError, match=message):

@@ -15,7 +15,8 @@ def never_observed(player: int, game: str) -> InputError:
     return InputError(
         f"Player {player} of {game} never gets this observation after "
         "the moves that it chose. The environment must run the same game, with the same "
-        "parameters, and must play the actions that the agent returns."
+        "parameters, and must play the actions that the agent returns. "
+        "Several environments may need an agent.handle() each."
     )
 
 

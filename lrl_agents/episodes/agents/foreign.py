@@ -85,12 +85,18 @@ class Foreign:
             raise InputError(
                 f"The action_mask has {np.size(mask)} entries, and {self.name!r} {actions} actions."
             )
-        return np.ravel(mask).nonzero()[0].tolist()
+        flags = np.ravel(mask)
+        legal = flags.nonzero()[0]
+        if not set(flags[legal].tolist()) <= {1}:  # Logits have 0 for the legal actions.
+            raise InputError(f"An action_mask holds 1 for legal and 0 for illegal, not {flags}.")
+        return legal.tolist()
 
     def read(self, observation: Any, info: Mapping[str, Any] | None) -> tuple[int, list[int]]:
         """The observation's key, and the legal actions."""
         mask = observation.get(_MASK) if isinstance(observation, Mapping) else None
         if mask is None and info is not None:
+            if isinstance(info.get(self.name), Mapping):
+                raise InputError(f"Give step this agent's own info, infos[{self.name!r}].")
             mask = info.get(_MASK)
             self.mask_in_info |= mask is not None
         elif mask is None and self.mask_in_info:

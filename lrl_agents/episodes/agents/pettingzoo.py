@@ -19,6 +19,10 @@ from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.learners.paths import MOST_OBSERVATIONS, PathLearner
 
 
+def _is_many(ended: Any) -> bool:
+    return isinstance(ended, dict | list) or getattr(ended, "size", 1) != 1
+
+
 class Agent(EpisodePlayer):
     """Learns in one seat of `env`, `parallel_env` or `single_agent_env`.
 
@@ -121,14 +125,18 @@ class Agent(EpisodePlayer):
         truncated: bool = False,
         info: Mapping[str, Any] | None = None,
         *,
+        terminated: bool = False,
         is_evaluation: bool = False,
     ) -> Any:
         """The action, given what it has earned since the last call: `step(*env.last())`.
 
         None when it has no move to make, and at the end, which it must be shown in order to learn.
+        `terminated` is PettingZoo's name for `done`.
         """
         arguments = observation, reward, done, truncated, info
-        return self._step(self._open, *arguments, is_evaluation=is_evaluation)
+        return self._step(
+            self._open, *arguments, terminated=terminated, is_evaluation=is_evaluation
+        )
 
     def _step(
         self,
@@ -139,16 +147,18 @@ class Agent(EpisodePlayer):
         truncated: bool = False,
         info: Mapping[str, Any] | None = None,
         *,
+        terminated: bool = False,
         is_evaluation: bool = False,
     ) -> Any:
-        if isinstance(done, dict) or isinstance(truncated, dict):
+        if _is_many(done) or _is_many(truncated):
             raise InputError(
                 "step takes one agent's observation, reward, terminated, truncated and info, "
-                "in that order. Index a Parallel environment's dicts by the agent's name."
+                "in that order. Index a Parallel environment's dicts by the agent's name, "
+                "and give each of a vector environment's rows to an agent.handle() of its own."
             )
         if info is not None and "action_mask" not in info and not self._successors:
             episodes.hear(info, is_evaluation)  # Most AEC environments keep theirs for an episode.
-        if done or truncated:
+        if done or truncated or terminated:
             read = None if observation is None else lambda: self._read(observation, info)[0]
             self._finish(episodes, read, reward, is_evaluation)
             return None
