@@ -22,18 +22,15 @@ class Callers:
     def __reduce__(self) -> tuple[Any, ...]:
         return Callers, (self._player,)
 
-    def _mixed(self) -> InputError:
-        return InputError(
-            f"Player {self._player} is being stepped by several environments, and cannot tell "
-            f"which episode an observation belongs to. {USE_HANDLES}"
-        )
-
     def hear(self, token: object) -> None:
         """An environment may keep `token`. Then it cannot come back in another's episode."""
         if token is self._latest:
             return
         if id(token) in self._tokens and self._latest is not None:
-            raise self._mixed()
+            raise InputError(
+                f"Player {self._player} is being stepped by several environments or seats, and "
+                f"cannot tell which episode an observation belongs to. {USE_HANDLES}"
+            )
         self._latest, self._changes = token, self._changes + 1
         if not self._changes % _CHANGES_PER_SAMPLE:
             self._tokens.clear()
@@ -54,4 +51,7 @@ class Callers:
         self._odds = self._odds * (2 * self._idle_ends + 2) if is_repeated else 1.0
         self._idle_ends, self._idle_before = 0, self._idle_ends
         if self._odds > _ODDS:
-            raise self._mixed()
+            raise InputError(
+                f"Player {self._player} is shown {self._idle_before + 1} ends for each episode "
+                f"that it plays. Show it each end once. {USE_HANDLES}"
+            )
