@@ -16,7 +16,11 @@ def _round(game: object, agent: str) -> float:
 
 
 def _costs() -> None:
-    for name, game in (("Sheriff", GENERAL_SUM["The paper's Sheriff"]), ("Leduc", "leduc_poker")):
+    for name, game in (
+        ("The paper's Sheriff", GENERAL_SUM["The paper's Sheriff"]),
+        ("OpenSpiel's default Sheriff", "sheriff"),
+        ("Leduc", "leduc_poker"),
+    ):
         plain = _round(build(game), "lrl-oftrl")
         for agent in ("trigger-oftrl", "trigger-oftrl:coarse=true"):
             ours = _round(build(game), agent)

@@ -35,7 +35,7 @@ def print_device(device: CorrelationDevice, concept: str, everything: bool) -> N
     print_table(["Player", "Value"], zip(game.player_names, device.values, strict=True))
     say()
     say(f"Welfare {formatted(device.welfare)}, {concept.upper()} gap {formatted(gap)}")
-    say(f"The device draws one of {counted(len(device), 'part')}, and advises from it.")
+    say(f"The device has {counted(len(device), 'part')}. It draws one, and advises from it.")
     say()
     columns = game.player_names if game.is_normal_form else ("Player", "Infoset", "Advice")
     parts = np.argsort(-device.weights, kind="stable")

@@ -14,7 +14,7 @@ from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.measures.correlated.kept_play import KeptPlay
-from lrl_agents.measures.trigger_gaps import IS_COARSE, TriggerRegret, trigger_tracker
+from lrl_agents.measures.trigger_gaps import IS_COARSE, TriggerRegret
 from lrl_agents.measures.weighting import Weighting, next_weight
 
 MAX_CELLS = 2**27  # A gibibyte for each weighting.
@@ -186,10 +186,8 @@ TRACKABLE = (*_NORMAL_FORM, "path_length", *IS_COARSE)
 _NO_JOINT_PLAY = "under alternating updates there is no joint play"
 
 
-def _kept_play(game: Game, others: Collection[str], alternate: bool, late_power: int) -> KeptPlay:
+def _kept_play(game: Game, others: Collection[str], late_power: int) -> KeptPlay:
     """Where no table holds the joint play. It keeps every gap that the run reports."""
-    if alternate:
-        raise InputError(f"joint_distribution cannot be tracked in {game.name}: {_NO_JOINT_PLAY}.")
     concept = "efcce" if "efcce_gap" in others else "cce"
     if "efce_gap" in others or "swap_regret" in others:  # In normal form, triggers are swaps.
         concept = "efce"
@@ -215,6 +213,8 @@ def make_trackers(
     asked = {track} if isinstance(track, str) else set(track or ())
     for name in asked - set(TRACKABLE):
         raise unknown_name("measure to track", name, TRACKABLE)
+    if alternate and (joint := asked & {"joint_distribution", *IS_COARSE}):
+        raise InputError(f"{min(joint)} cannot be tracked in {game.name}: {_NO_JOINT_PLAY}.")
     trackers: dict[str, Tracker] = {}
     for name, kind in _NORMAL_FORM.items():
         obstacle = _obstacle(name, game, alternate)
@@ -226,7 +226,7 @@ def make_trackers(
     if "path_length" in asked:
         trackers["path_length"] = PathLength(game)
     for name in filter(asked.__contains__, IS_COARSE):
-        trackers[name] = trigger_tracker(name, game, alternate, late_power)
+        trackers[name] = TriggerRegret(finite(game, name), IS_COARSE[name], late_power)
     if "joint_distribution" in asked - trackers.keys():
-        trackers["joint_distribution"] = _kept_play(game, trackers, alternate, late_power)
+        trackers["joint_distribution"] = _kept_play(game, trackers, late_power)
     return trackers

@@ -4,7 +4,6 @@ Each is the most that a player gains from one trigger with its best continuation
 play only through each player's weighted sum of `Triggers.gains`.
 """
 
-from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -14,12 +13,9 @@ from lrl_agents._runtime import Routine, chain
 from lrl_agents._runtime.rules.nested import leaves, with_leaves
 from lrl_agents._runtime.rules.program import Program
 from lrl_agents._runtime.rules.vocabulary import Value
-from lrl_agents._runtime.threads import ThreadTeam
 from lrl_agents._support.arrays import Floats
 from lrl_agents._support.state import State
-from lrl_agents.errors import InputError
-from lrl_agents.games.base import Game
-from lrl_agents.games.finite import FiniteGame, finite
+from lrl_agents.games.finite import FiniteGame
 from lrl_agents.sets.triggers import Triggers, triggers_of
 
 IS_COARSE = {"efce_gap": False, "efcce_gap": True}
@@ -93,31 +89,3 @@ class TriggerRegret:
     def mean_regrets(self) -> dict[int, Floats]:
         """By the power of the weights, each player's best gain. It needs at least one round."""
         return {power: self.value(power) / each.mass for power, each in self.sums[0].items()}
-
-
-def trigger_tracker(name: str, game: Game, alternate: bool, late_power: int) -> TriggerRegret:
-    if alternate:
-        raise InputError(
-            f"{name} cannot be tracked in {game.name}: under alternating updates there is no "
-            "joint play."
-        )
-    return TriggerRegret(finite(game, name), IS_COARSE[name], late_power)
-
-
-def trigger_gap(
-    game: FiniteGame, weights: Iterable[float], profiles: Iterable[Floats], coarse: bool = False
-) -> float:
-    """The gap of drawing one of `profiles`, with probabilities `weights`, and advising from it."""
-    triggers = [triggers_of(tree, coarse) for tree in game.treeplexes]
-    totals = [each.deviations.zeros() for each in triggers]
-    played, shown = game.new_profile(), game.new_profile()
-    show = game.bind_centered(played, shown, game.players, ThreadTeam())
-    for weight, profile in zip(weights, profiles, strict=True):
-        played[:] = profile
-        show()
-        for each, total, x, u in zip(
-            triggers, totals, game.split(played), game.split(shown), strict=True
-        ):
-            total += weight * each.gains(x, u)
-    pairs = zip(triggers, totals, strict=True)
-    return max(0.0, *(float(each.best_gain(total)) for each, total in pairs))

@@ -8,12 +8,16 @@ import pytest
 
 import lrl_agents as lrl
 from lrl_agents.measures.trackers import TRACKABLE
-from lrl_agents.measures.trigger_gaps import trigger_gap
 from lrl_agents.sets.triggers import Triggers
 from support import below, game, pure_strategies, random_treeplex
 
 GAPS = ["efce_gap", "efcce_gap"]
 SMALL_SHERIFF = "sheriff(max_bribe=1,max_items=1,num_rounds=2)"
+
+
+def trigger_gap(game, weights, profiles, coarse):
+    device = lrl.CorrelationDevice(game, weights, profiles)
+    return device.efcce_gap if coarse else device.efce_gap
 
 
 def deviation_matrices(tree, coarse):

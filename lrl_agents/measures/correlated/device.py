@@ -18,7 +18,7 @@ from lrl_agents.interop.openspiel.policy import TreeplexPolicy, behavior_of
 from lrl_agents.measures.correlated.mediator import Mediator
 from lrl_agents.measures.correlated.plans import actions_of, behavior_in, draw_plans, list_plans
 from lrl_agents.measures.correlated.rows import Parts, parts_of, row_size, rows_of
-from lrl_agents.measures.trigger_gaps import trigger_gap
+from lrl_agents.sets.triggers import triggers_of
 
 MOST_PLANS = 10**6
 _NUMBERS_AT_ONCE, _SLACK = 2**21, 1e-5
@@ -121,12 +121,22 @@ class CorrelationDevice:
     @cached_property
     def efcce_gap(self) -> float:
         """The most that a player gains by leaving at one infoset, before it hears the advice."""
-        return trigger_gap(self.game, self.weights, self.profiles, coarse=True)
+        return self._trigger_gap(coarse=True)
 
     @cached_property
     def efce_gap(self) -> float:
         """The most that a player gains by disobeying from one piece of advice on."""
-        return trigger_gap(self.game, self.weights, self.profiles)
+        return self._trigger_gap(coarse=False)
+
+    def _trigger_gap(self, coarse: bool) -> float:
+        game = self.game
+        triggers = [triggers_of(tree, coarse) for tree in game.treeplexes]
+        totals = [each.deviations.zeros() for each in triggers]
+        for weight, row in zip(self.weights, rows_of(game, self.profiles), strict=True):
+            play = map(game.split, parts_of(game, row)[:2])
+            for each, total, x, u in zip(triggers, totals, *play, strict=True):
+                total += weight * each.gains(x, u)
+        return max(0.0, *(float(x.best_gain(y)) for x, y in zip(triggers, totals, strict=True)))
 
     @cached_property
     def ce_gap(self) -> float | None:
