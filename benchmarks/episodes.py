@@ -17,9 +17,9 @@ from open_spiel.python.algorithms import random_agent, tabular_qlearner
 import lrl_agents as lrl
 from benchmarks.common import report
 from benchmarks.interfaces import openspiel_episode
-from lrl_agents.episodes import tree as columns
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.tree_walk import tree_of
+from lrl_agents.referee import tree as columns
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.tree_walk import tree_of
 
 SELF_PLAY = [
     ("leduc_poker", 10**6, 0.15),

@@ -3,9 +3,9 @@
 import gymnasium
 
 from lrl_agents.episodes.agents.pettingzoo import Agent
-from lrl_agents.episodes.networks import as_policy
-from lrl_agents.episodes.opponents import Pool
 from lrl_agents.episodes.returns import Returns, play_episodes
+from lrl_agents.episodes.vector.opponents import Pool
+from lrl_agents.referee.networks import as_policy
 from lrl_envs.multi_agent import GameEnv, ParallelGameEnv, env, parallel_env
 from lrl_envs.repeated import RepeatedGame, repeated_game
 from lrl_envs.single_agent import GYMNASIUM_ID, SingleAgentEnv, single_agent_env

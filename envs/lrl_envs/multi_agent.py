@@ -7,11 +7,11 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.episodes.games import GameSource, agent_names
-from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.referee import RENDER_MODES, Referee
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.interop.loading import GameLike
+from lrl_agents.referee.games import GameSource, agent_names
+from lrl_agents.referee.observations import Observation
+from lrl_agents.referee.referee import RENDER_MODES, Referee
 
 EPISODE_OVER = "No episode is in progress. Call reset()."
 

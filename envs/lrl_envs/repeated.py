@@ -11,11 +11,11 @@ from pettingzoo import ParallelEnv
 from lrl_agents._runtime import Routine, chain
 from lrl_agents._support.arrays import Floats
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.episodes.games import agent_names
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.learners.base import BoundLearner
 from lrl_agents.play.run import DEFAULT_ROUNDS, Run
+from lrl_agents.referee.games import agent_names
 from lrl_agents.sets.base import StrategySet
 from lrl_agents.sets.treeplex import Treeplex
 from lrl_envs.multi_agent import EPISODE_OVER

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.adapters.sampling import seat_number
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.referee import RENDER_MODES, Referee
 from lrl_agents.episodes.seats import Table, one_for_each
 from lrl_agents.errors import InputError
 from lrl_agents.interop.loading import GameLike
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.observations import Observation
+from lrl_agents.referee.referee import RENDER_MODES, Referee
+from lrl_agents.referee.sampling import seat_number
 from lrl_envs.multi_agent import EPISODE_OVER
 
 GYMNASIUM_ID = "lrl_envs/SingleAgent-v0"

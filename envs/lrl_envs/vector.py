@@ -13,17 +13,17 @@ from gymnasium.vector.utils import batch_space
 from lrl_agents._runtime import Routine, bind, chain
 from lrl_agents._support.arrays import Floats
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.adapters.sampling import seat_number
-from lrl_agents.episodes import lockstep
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.lockstep import ANY_SEAT, STREAMS, Draws, Episodes, Flags, Sizes
-from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.opponents import Opponents
-from lrl_agents.episodes.referee import FORFEITED, Referee, illegal_action
-from lrl_agents.episodes.tree_walk import tree_of
+from lrl_agents.episodes.vector import lockstep
+from lrl_agents.episodes.vector.lockstep import ANY_SEAT, STREAMS, Draws, Episodes, Flags, Sizes
+from lrl_agents.episodes.vector.opponents import Opponents
 from lrl_agents.errors import InputError, unknown_name, whole_number
 from lrl_agents.games.public_tree.game import require_memory
 from lrl_agents.interop.loading import GameLike
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.observations import Observation
+from lrl_agents.referee.referee import FORFEITED, Referee, illegal_action
+from lrl_agents.referee.sampling import seat_number
+from lrl_agents.referee.tree_walk import tree_of
 from lrl_envs.multi_agent import EPISODE_OVER
 
 VECTOR_ID = "lrl_envs/Vector-v0"

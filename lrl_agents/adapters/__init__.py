@@ -1,1 +1,1 @@
-"""Stand-ins for OpenSpiel's solvers, bots and agents. They convert, and never learn."""
+"""Stand-ins for OpenSpiel's solvers and bots. They only convert."""

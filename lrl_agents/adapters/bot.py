@@ -6,15 +6,16 @@ from typing import Any, Self
 import pyspiel
 
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.loading import GameLike, load_game
 from lrl_agents.interop.openspiel.copying import blank_bot, make_copyable
 from lrl_agents.interop.openspiel.foreign_policies import is_policy
 from lrl_agents.interop.openspiel.moves import NO_ACTION
 from lrl_agents.interop.openspiel.policy import policy_reader
-from lrl_agents.play.policies import Networks, for_seat, policy_of, reads_observations
+from lrl_agents.play.policies import for_seat, policy_of, reads_observations
 from lrl_agents.play.seats import Seating, label_of
+from lrl_agents.referee.functions import NetworkPolicy
+from lrl_agents.referee.sampling import Stream, draw, random_stream, seat_number
 
 
 class Bot(CopiedWhole, pyspiel.Bot):
@@ -37,7 +38,7 @@ class Bot(CopiedWhole, pyspiel.Bot):
         self._player = whole_number("player_id", player_id)
         self.policy = policy_of(for_seat(policy, self._player))
         if reads_observations(self.policy):
-            self.policy = Networks.policy(self.policy, game, recall)
+            self.policy = NetworkPolicy(self.policy, game, recall)
         elif game is not None:
             seating = Seating(load_game(game))
             seat = seat_number(player_id, seating.game.num_players)

@@ -8,12 +8,12 @@ import pyspiel
 import typer
 
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.adapters.sampling import draw, random_stream, seat_number
 from lrl_agents.cli.output import formatted, say
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.finite import FiniteGame, finite
 from lrl_agents.interop.openspiel.moves import NO_ACTION
 from lrl_agents.play.saving import load_run
+from lrl_agents.referee.sampling import draw, random_stream, seat_number
 
 _QUIT = ("q", "quit")
 

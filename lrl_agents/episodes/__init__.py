@@ -1,1 +1,1 @@
-"""Plays an OpenSpiel game an episode at a time: the referee, what it shows, and the seats."""
+"""Seats agents, bots and policies at a referee's game, and plays or learns from its episodes."""

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.arrays import Floats
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.episodes.seats import Table, one_for_each
 from lrl_agents.errors import InputError, flag, number_in, whole_number
 from lrl_agents.interop.loading import GameLike
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.referee import Referee
 
 
 def checked_confidence(confidence: float) -> float:

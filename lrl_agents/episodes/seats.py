@@ -10,11 +10,8 @@ from open_spiel.python import rl_agent
 from open_spiel.python.rl_environment import StepType, TimeStep
 
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.adapters.sampling import Stream, random_stream
 from lrl_agents.episodes.agents.pettingzoo import Agent
 from lrl_agents.episodes.agents.player import EpisodePlayer, needs_no_tree
-from lrl_agents.episodes.functions import FunctionPlayer
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.episodes.time_steps import TimeStepObserver
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.copying import make_copyable
@@ -27,6 +24,9 @@ from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.play.policies import for_seat, is_vector, one_or_each, policy_of, shows_only_moves
 from lrl_agents.play.saved_policy import SavedPolicy
 from lrl_agents.play.seats import Seating, is_uniform, label_of
+from lrl_agents.referee.functions import FunctionPlayer
+from lrl_agents.referee.referee import Referee
+from lrl_agents.referee.sampling import Stream, random_stream
 
 
 class _Seat:

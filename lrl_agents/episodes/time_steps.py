@@ -4,12 +4,12 @@ from typing import Any
 
 import pyspiel
 
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.failures import GameCode
 from lrl_agents.interop.openspiel.moves import TERMINAL
 from lrl_agents.interop.openspiel.names import loads_again
 from lrl_agents.interop.openspiel.strings import exact_string, title
+from lrl_agents.referee.referee import Referee
 
 
 class _Observations(dict[str, Any]):

@@ -7,8 +7,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lrl_agents._support.arrays import Floats
-from lrl_agents.adapters.sampling import seat_number
-from lrl_agents.episodes.functions import NetworkPolicy
 from lrl_agents.errors import InputError, number_in
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
@@ -22,6 +20,8 @@ from lrl_agents.measures.solve import program_size
 from lrl_agents.play.policies import for_seat, is_vector, one_or_each, policy_of, reads_observations
 from lrl_agents.play.seats import Seating, label_of
 from lrl_agents.play.solving import solve
+from lrl_agents.referee.functions import NetworkPolicy
+from lrl_agents.referee.sampling import seat_number
 
 _QUICK_PROGRAM = 1e9
 _VALUE_TOLERANCE = 1e-6

@@ -3,12 +3,11 @@
 import inspect
 import os
 import weakref
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyspiel
@@ -22,6 +21,7 @@ from lrl_agents.learners.fixed import FixedStrategy
 from lrl_agents.learners.registry import make_learner, makes_rules
 from lrl_agents.measures.solve import Solution
 from lrl_agents.play.saved_policy import SavedPolicy
+from lrl_agents.referee.functions import NetworkPolicy
 from lrl_agents.sets.base import StrategySet
 
 
@@ -36,13 +36,6 @@ class Points:
         if game is not self.game and game.fingerprint != self.game.fingerprint:
             raise InputError(f"The run is of {self.game.name}, a different game from {game.name}.")
         return FixedStrategy(game.strategy_sets[player], self.strategies[player])
-
-
-class Networks:
-    """Observations are defined in `episodes`, above this package, so it fills this in."""
-
-    policy: ClassVar[Callable[..., Any]]
-    """`NetworkPolicy(function, game, recall)`."""
 
 
 def _first_parameter(item: Any) -> str | None:
@@ -98,7 +91,7 @@ def learner_or_policy(function: Any, strategy_set: StrategySet, game: Game, play
         if not (reads_observations(function) and isinstance(game, FiniteGame)):
             raise
         try:
-            (network := Networks.policy(function, game)).try_out(player)
+            (network := NetworkPolicy(function, game)).try_out(player)
         except Exception as other:
             if not isinstance(error, InputError) and repr(other) != repr(error):
                 error.add_note(

@@ -5,8 +5,8 @@ from open_spiel.python.algorithms.exploitability import nash_conv
 import lrl_agents as lrl
 import lrl_envs
 from env_support import EARLY_EXIT, network, uniform
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.referee import Referee
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.referee import Referee
 from python_games import Stakes, StakesState
 from support import GOOFSPIEL, game
 

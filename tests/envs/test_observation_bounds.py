@@ -5,7 +5,7 @@ import pytest
 
 import lrl_agents as lrl
 import lrl_envs
-from lrl_agents.episodes.tensor_bounds import UNIT_GAMES
+from lrl_agents.referee.tensor_bounds import UNIT_GAMES
 from python_games import Stakes, StakesState
 
 

@@ -13,9 +13,9 @@ from open_spiel.python.algorithms.tabular_qlearner import QLearner
 import lrl_agents as lrl
 import lrl_envs
 from env_support import EARLY_EXIT, network, uniform
-from lrl_agents.episodes import tree_walk
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.referee import Referee
+from lrl_agents.referee import tree_walk
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.referee import Referee
 from support import GOOFSPIEL, game
 
 PAYS_ALONG_THE_WAY = "repeated_game(stage_game=matrix_pd(),num_repetitions=3)"

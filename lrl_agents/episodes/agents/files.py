@@ -16,9 +16,7 @@ import numpy as np
 from lrl_agents._support.files import PathLike, make_directory, write_file
 from lrl_agents._support.state import Arrays, from_npz, part_of, to_npz, under
 from lrl_agents._support.text import json_bytes
-from lrl_agents.adapters.sampling import seat_number
 from lrl_agents.episodes.agents.foreign import Foreign
-from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import finite
 from lrl_agents.interop.loading import GameLike, load_game
@@ -30,6 +28,8 @@ from lrl_agents.learners.paths import PathLearner
 from lrl_agents.play.resuming import resumed_seat
 from lrl_agents.play.seat_facts import facts_of
 from lrl_agents.play.seats import Seat
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.sampling import seat_number
 from lrl_agents.storage.packing import PackedGame, pack_game, unpack_game
 from lrl_agents.storage.run_files import versions
 from lrl_agents.storage.saved_run import SavedRun

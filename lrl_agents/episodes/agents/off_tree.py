@@ -10,7 +10,6 @@ from open_spiel.python import policy as openspiel_policy
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents.episodes.agents.episode import Episode, KeysAt
 from lrl_agents.episodes.agents.successors import legal_actions
-from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.forms import GameCheck
@@ -18,6 +17,7 @@ from lrl_agents.interop.openspiel.moves import replay
 from lrl_agents.interop.openspiel.names import is_turn_based_form
 from lrl_agents.learners.path_step import PLAY
 from lrl_agents.learners.paths import UNKNOWN, Path, PathLearner, after_choice
+from lrl_agents.referee.games import GameSource
 
 _MOST_UNKNOWN_IN_A_ROW = 300
 

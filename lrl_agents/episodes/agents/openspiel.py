@@ -14,10 +14,10 @@ from lrl_agents.episodes.agents.episode import key_of
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.player import EpisodePlayer
 from lrl_agents.episodes.agents.successors import legal_actions
-from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError
 from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
 from lrl_agents.interop.openspiel.strings import title
+from lrl_agents.referee.games import GameSource
 
 _FIRST, _LAST = StepType.FIRST, StepType.LAST
 

@@ -13,10 +13,10 @@ from lrl_agents.episodes.agents.foreign import Foreign, ObservedPolicy
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.player import EpisodePlayer, shows_whole_state
 from lrl_agents.episodes.agents.successors import legal_actions
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.errors import InputError, flag, unknown_name
 from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.learners.paths import MOST_OBSERVATIONS, PathLearner
+from lrl_agents.referee.referee import Referee
 
 
 def _is_many(ended: Any) -> bool:

@@ -15,7 +15,6 @@ from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.files import PathLike
 from lrl_agents._support.specs import Spec, parse_agent
 from lrl_agents.adapters.copies import CopiedWhole
-from lrl_agents.adapters.sampling import Stream, draw, random_stream, seat_number
 from lrl_agents.episodes.agents.checks import checked_batch, checked_reward, never_observed
 from lrl_agents.episodes.agents.episode import Episode
 from lrl_agents.episodes.agents.files import write_agent
@@ -23,7 +22,6 @@ from lrl_agents.episodes.agents.off_tree import OffTree, ReplayingPolicy
 from lrl_agents.episodes.agents.on_tree import OnTree
 from lrl_agents.episodes.agents.open_episodes import OpenEpisodes
 from lrl_agents.episodes.agents.successors import Successors
-from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError, unknown_name, whole_number
 from lrl_agents.games.base import Game
 from lrl_agents.games.finite import FiniteGame, finite
@@ -36,6 +34,8 @@ from lrl_agents.learners.paths import MOST_OBSERVATIONS, PathLearner
 from lrl_agents.play.policies import policy_of
 from lrl_agents.play.run import DEFAULT_AGENT, Run
 from lrl_agents.play.seats import AgentLike, Seat, Seating
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.sampling import Stream, draw, random_stream, seat_number
 
 _LONGEST_FIRST_EPISODE = 2_000
 _ENDS_PER_CHECK = 8

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lrl_agents._support.arrays import Floats
-from lrl_agents.adapters.sampling import Stream, random_stream
-from lrl_agents.episodes.functions import network_actions
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.referee import Referee
 from lrl_agents.episodes.seats import Table, one_for_each
 from lrl_agents.experiments.leagues.stand_ins import StandIn
+from lrl_agents.referee.functions import network_actions
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.referee import Referee
+from lrl_agents.referee.sampling import Stream, random_stream
 
 _MOST_AT_ONCE, _MOST_ENTRIES = 256, 2**22
 

@@ -13,8 +13,6 @@ import pyspiel
 
 from lrl_agents._support.specs import parse_agent
 from lrl_agents.adapters.bot import Bot
-from lrl_agents.episodes.functions import NetworkPolicy
-from lrl_agents.episodes.games import GameSource
 from lrl_agents.errors import InputError
 from lrl_agents.experiments.leagues.stand_ins import StandIn
 from lrl_agents.experiments.match import by_name
@@ -38,6 +36,8 @@ from lrl_agents.play.policies import (
 )
 from lrl_agents.play.run import Run
 from lrl_agents.play.seats import AGENT_NAMES, Seating, is_uniform, label_of
+from lrl_agents.referee.functions import NetworkPolicy
+from lrl_agents.referee.games import GameSource
 from lrl_agents.sets.product import Simplex
 
 logger = logging.getLogger(__name__)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.arrays import Floats, Ints, spans
-from lrl_agents.adapters.sampling import seat_number
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.tree import CHOICE, EARLY, LATE, TENSOR, WIDTH, Tree
-from lrl_agents.episodes.tree_walk import tree_of
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.observations import Observation
+from lrl_agents.referee.sampling import seat_number
+from lrl_agents.referee.tree import CHOICE, EARLY, LATE, TENSOR, WIDTH, Tree
+from lrl_agents.referee.tree_walk import tree_of
 
 Network = Callable[[Observation], Any]
 """Takes `observation[N, size]` and `action_mask[N, A]`, and returns probabilities `[N, A]`."""

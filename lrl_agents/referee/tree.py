@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from lrl_agents._runtime.lanes import aligned_rows
 from lrl_agents._support.arrays import Floats, Ints, spans
-from lrl_agents.episodes.observations import Observation
 from lrl_agents.interop.openspiel.forms import after_turns
+from lrl_agents.referee.observations import Observation
 
 Singles = NDArray[np.float32]
 

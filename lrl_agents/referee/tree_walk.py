@@ -14,9 +14,6 @@ import numpy as np
 
 from lrl_agents._support.machine import memory_at_hand
 from lrl_agents._support.progress import progress_bar
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.observations import Observer, Pasts
-from lrl_agents.episodes.tree import COLUMNS, WIDTH, Singles, Tree, thresholds
 from lrl_agents.errors import InputError, flag, whole_number
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.cache import entry_path, read_tables, write_tables
@@ -31,6 +28,9 @@ from lrl_agents.interop.openspiel.moves import (
 )
 from lrl_agents.interop.openspiel.size import check_size, node_limit, tree_too_large
 from lrl_agents.interop.openspiel.strings import title
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.observations import Observer, Pasts
+from lrl_agents.referee.tree import COLUMNS, WIDTH, Singles, Tree, thresholds
 
 _NODES_PER_REPORT = 2**10
 _BYTES_PER_ENTRY = 16  # Four, in the walk and in the table, and as much again to spare.

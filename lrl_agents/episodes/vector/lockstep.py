@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lrl_agents._runtime import kernel
 from lrl_agents._runtime.lanes import lanes_of, prefetch, read, write
 from lrl_agents._support.arrays import Floats, Ints
-from lrl_agents.episodes.tree import (
+from lrl_agents.referee.tree import (
     CERTAIN,
     CHOICE,
     COLUMNS,

@@ -8,13 +8,13 @@ import pyspiel
 
 from lrl_agents._support.arrays import Floats, Ints, spans
 from lrl_agents.episodes.agents.player import EpisodePlayer
-from lrl_agents.episodes.lockstep import Episodes
-from lrl_agents.episodes.networks import answer_of, legal_probabilities
-from lrl_agents.episodes.observations import Observation
-from lrl_agents.episodes.referee import illegal_action, whole_action
 from lrl_agents.episodes.seats import check_bot_seat
-from lrl_agents.episodes.tree import CHOICE, RETURNS, TURN, WIDTH, Tree, thresholds
+from lrl_agents.episodes.vector.lockstep import Episodes
 from lrl_agents.errors import InputError, cause_of
+from lrl_agents.referee.networks import answer_of, legal_probabilities
+from lrl_agents.referee.observations import Observation
+from lrl_agents.referee.referee import illegal_action, whole_action
+from lrl_agents.referee.tree import CHOICE, RETURNS, TURN, WIDTH, Tree, thresholds
 
 
 class Asked(ABC):

@@ -10,13 +10,13 @@ import pyspiel
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from lrl_agents.episodes.games import GameSource, check_entries
-from lrl_agents.episodes.tensor_bounds import tensor_bounds
 from lrl_agents.errors import InputError, flag
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
 from lrl_agents.interop.openspiel.moves import NO_ACTION, SIMULTANEOUS
 from lrl_agents.interop.openspiel.strings import title
+from lrl_agents.referee.games import GameSource, check_entries
+from lrl_agents.referee.tensor_bounds import tensor_bounds
 
 Observation = dict[str, NDArray[Any]]
 """`observation` is a vector of float32, and `action_mask` one of int8."""

@@ -12,16 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from lrl_agents.adapters.sampling import Stream, draw
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.networks import Network, answer_of, as_policy
-from lrl_agents.episodes.referee import Referee, whole_action
 from lrl_agents.errors import InputError, cause_of, flag
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.interop.openspiel.foreign_policies import Row, distribution
 from lrl_agents.interop.openspiel.policy import TreeplexPolicy
-from lrl_agents.play.policies import Networks
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.networks import Network, answer_of, as_policy
+from lrl_agents.referee.referee import Referee, whole_action
+from lrl_agents.referee.sampling import Stream, draw
 
 _ROUNDING, _NEGLIGIBLE = 1e-2, 1e-5
 """As in `as_policy`: how far half precision may move a sum, and the weight of illegal actions."""
@@ -114,9 +113,6 @@ class NetworkPolicy:
     def snapshot_on(self, game: FiniteGame, player: int) -> TreeplexPolicy:
         observed = game if self.game is None or self.game is game.openspiel.game else self.game
         return as_policy(observed, self.function, player_id=player, recall=self.recall)
-
-
-Networks.policy = NetworkPolicy
 
 
 class FunctionPlayer:

@@ -9,10 +9,6 @@ from functools import cached_property
 from typing import Any, Self
 
 from lrl_agents._support.text import printable
-from lrl_agents.adapters.sampling import Stream, draw, random_stream
-from lrl_agents.episodes.games import GameSource
-from lrl_agents.episodes.observations import Observation, Observer
-from lrl_agents.episodes.rendering import frame
 from lrl_agents.errors import InputError, unknown_name
 from lrl_agents.interop.openspiel.copying import make_copyable
 from lrl_agents.interop.openspiel.failures import GameCode, quietly
@@ -27,6 +23,10 @@ from lrl_agents.interop.openspiel.moves import (
 from lrl_agents.interop.openspiel.strings import title
 from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.measures.correlated.mediator import Mediator
+from lrl_agents.referee.games import GameSource
+from lrl_agents.referee.observations import Observation, Observer
+from lrl_agents.referee.rendering import frame
+from lrl_agents.referee.sampling import Stream, draw, random_stream
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 FORFEITED = (

@@ -9,10 +9,9 @@ import pyspiel
 from lrl_agents._support.arrays import Floats, Ints, finite_vector, frozen
 from lrl_agents.episodes.agents.pettingzoo import Agent
 from lrl_agents.episodes.agents.player import EpisodePlayer
-from lrl_agents.episodes.asked import Asked, AskedBot, AskedFunction, AskedLearner
-from lrl_agents.episodes.lockstep import ANY_SEAT, ASKED, NO_ONE, Episodes, Flags, Lineups
 from lrl_agents.episodes.seats import one_for_each
-from lrl_agents.episodes.tree import FIRST_CHILD, Tree, thresholds
+from lrl_agents.episodes.vector.asked import Asked, AskedBot, AskedFunction, AskedLearner
+from lrl_agents.episodes.vector.lockstep import ANY_SEAT, ASKED, NO_ONE, Episodes, Flags, Lineups
 from lrl_agents.errors import InputError
 from lrl_agents.games.finite import FiniteGame
 from lrl_agents.interop.openspiel.copying import make_copyable
@@ -21,6 +20,7 @@ from lrl_agents.measures.correlated.best import device_in
 from lrl_agents.measures.correlated.mediator import ObedientBot
 from lrl_agents.play.policies import is_vector, policy_of, reads_observations, shows_only_moves
 from lrl_agents.play.seats import Seating, label_of
+from lrl_agents.referee.tree import FIRST_CHILD, Tree, thresholds
 
 
 class Pool:
