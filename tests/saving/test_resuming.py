@@ -78,7 +78,15 @@ def test_every_parameter_is_saved(agent, tmp_path):
     lrl.Run(MATRIX, agent).save(tmp_path)
     saved = json.loads((tmp_path / "run.json").read_text())["agents"][0]["settings"]
     unused = {"tolerance"} if saved.get("eta") == "auto" else set()
+    unused |= {"gamma", "prediction", "negative" if "beta" in saved else "beta"}  # See below.
     assert parameters(agent).keys() - unused <= saved.keys()
+
+
+def test_the_keys_that_cfr_can_do_without_are_saved_when_given(tmp_path):
+    agent = "pdcfr+:beta=0.5,gamma=3,prediction=regret"
+    assert_resumes(partial(lrl.Run, game("kuhn_poker"), agent), tmp_path)
+    saved = lrl.Run(MATRIX, agent).settings[0]
+    assert (saved["beta"], saved["average"], saved["prediction"]) == (0.5, 3, "regret")
 
 
 @pytest.mark.parametrize(
