@@ -1,7 +1,7 @@
 """The files of a saved run, and the order of writing that keeps one whole at every moment.
 
 Data files are named by their content and never change. `run.json` lists them, so replacing it
-switches from one checkpoint to the next in a single step. `docs/saving.md` gives the format.
+switches from one checkpoint to the next in a single step. `docs/formats.md` gives the format.
 """
 
 import functools

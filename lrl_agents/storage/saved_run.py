@@ -24,7 +24,7 @@ _FACTS = ("agents", "alternate", "tracked", "goal", "results")
 
 @dataclass(frozen=True, eq=False)
 class SavedRun:
-    """Vectors are in declared order. `docs/saving.md` lists the keys and the arrays."""
+    """Vectors are in declared order. `docs/formats.md` lists the keys and the arrays."""
 
     facts: dict[str, Any]
     record: Mapping[str, Any]
