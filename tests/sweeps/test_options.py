@@ -39,6 +39,16 @@ def test_a_folder_from_version_0_2_is_used_again(tmp_path, monkeypatch):
         result.plot("seconds")
 
 
+def test_a_new_default_step_on_roads_sets_aside_only_their_cells(tmp_path, monkeypatch):
+    def keys():
+        grid = Grid.checked({"games": ["braess", "cournot", "kuhn_poker"]}, tmp_path)
+        return [cell.key for cell in cells_of(grid)]
+
+    now = keys()
+    monkeypatch.setattr("lrl_agents.experiments.sweeps.cells.ROUTING_RESULTS_SINCE", "0.2.0")
+    assert [a == b for a, b in zip(now, keys(), strict=True)] == [False, True, True]
+
+
 def test_starts_and_measures_reach_the_workers(tmp_path):
     (code := tmp_path / "sweep_measures.py").write_text("first = lambda run: run.values[0]")
     (path := tmp_path / "grid.toml").write_text(GRID)

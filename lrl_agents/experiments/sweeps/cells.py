@@ -27,8 +27,8 @@ from lrl_agents.storage.run_files import digest_of, versions
 
 logger = logging.getLogger(__name__)
 
-RESULTS_SINCE = "0.2.0"
-"""The last version that changed any cell's numbers. Cells from then on are used again."""
+RESULTS_SINCE, ROUTING_RESULTS_SINCE = "0.2.0", "0.3.0"
+"""The last version that changed a cell's numbers. Cells from then on are used again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,10 @@ class Cell:
         options = [self.rounds, self.alternate, self.until, sorted(track), self.add_recall]
         # An option at its default adds nothing, so cells from before it existed keep their keys.
         options += sorted(each for each in others.items() if each[1] not in (None, "own"))
-        return digest_of([RESULTS_SINCE, self.game_name, source, self.specs, agents, options])[:16]
+        recipe = isinstance(game, PackedGame) and game.facts["recipe"]
+        is_routing = recipe and recipe.get("builder") == "routing"
+        since = ROUTING_RESULTS_SINCE if is_routing else RESULTS_SINCE
+        return digest_of([since, self.game_name, source, self.specs, agents, options])[:16]
 
 
 def _portable_game(grid: Grid, game: Any) -> tuple[str, str | PackedGame]:
