@@ -17,7 +17,7 @@ def _round(game: object, agent: str) -> float:
 
 def _costs() -> None:
     for name, game in (
-        ("The paper's Sheriff", GENERAL_SUM["The paper's Sheriff"]),
+        ("The paper's Sheriff", GENERAL_SUM["Sheriff"]),
         ("OpenSpiel's default Sheriff", "sheriff"),
         ("Leduc", "leduc_poker"),
     ):
