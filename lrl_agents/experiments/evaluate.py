@@ -122,6 +122,8 @@ def _all_seats(game: Game, policy: Any, items: list[Any], recall: bool) -> Evalu
         return Evaluation(device.values, device.gains)
     if isinstance(policy, TreeplexPolicy) and policy.compiled is game:
         profile = policy.profile  # It needs no checks.
+    elif all(isinstance(each, np.ndarray) for each in items):
+        profile = game.join(items)
     else:
         seating = Seating(game)
         profile = game.join([_strategy(seating, x, i, recall) for i, x in enumerate(items)])
