@@ -44,15 +44,23 @@ def check(device, *arguments, **options):
     return run
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "lrl-oftrl:eta=0.5", "lrl-oftrl:eta=theory"])
+# Some triggers' gains are rounding errors from the start, and those steer the default step.
+AGENTS = [name.replace("trigger-oftrl", "trigger-oftrl:eta=0.5") for name in BUILT_IN]
+
+
+@pytest.mark.parametrize("name", [*AGENTS, "lrl-oftrl:eta=0.5", "lrl-oftrl:eta=theory"])
 def test_every_agent_plays_as_on_the_processor(device, name):
     on = lrl.normal_form_game(TABLES) if name.startswith("bm-") else game("kuhn_poker")
     run = check(device, on, ["omwu:eta=1", name], 10)
-    # Once play is at rest, rounding steers the step sizes of eta=auto, also on the processor. In
-    # trigger-oftrl that reaches the regret before the first restart, which comes in round 50.
-    rounds = 40 if name == "trigger-oftrl" else 60
-    expected = lrl.train(on, ["omwu:eta=1", name], rounds).history["regret"]
-    assert run.advance(rounds - 10).history["regret"] == pytest.approx(expected, abs=1e-8)
+    # Once play is at rest, rounding steers the step sizes of eta=auto, also on the processor.
+    expected = lrl.train(on, ["omwu:eta=1", name], 60)
+    assert run.advance(50).history["regret"] == pytest.approx(expected.history["regret"], abs=1e-8)
+
+
+def test_the_default_trigger_learner_reaches_an_efce(device):
+    run = lrl.train("shapley_variant", "trigger-oftrl", 3000, until=1e-6, device=device)
+    assert run.efce_gap <= 1e-6
+    assert run.correlation_device("efce").efce_gap == pytest.approx(run.efce_gap, abs=1e-12)
 
 
 def test_a_comparison_leaves_nothing_there_and_a_wrong_name_stops_it_at_once(device):
