@@ -34,19 +34,11 @@ class _BlockWriter:
         for index, step in enumerate([*plan.steps, None]):
             for node in due[index]:
                 self.scalars[node] = self._scalar(node)
-            if index == 0:
-                self._store_scalars(self._copies_of_state())
             if isinstance(step, Sweep):
                 self._sweep(step)
             elif step is not None:
                 self._loop_or_call(step)
         self._store_scalars(plan.outputs)
-
-    def _copies_of_state(self) -> dict[Word, Node]:
-        """Whoever explains a failure needs these, so they are stored before one can happen."""
-        state = {detail_of(node) for node in self.graph.blocks[0].nodes if node.op == "state"}
-        outputs = self.plan.outputs.items()
-        return {at: node for at, node in outputs if node.args[0].op == "state" and at not in state}
 
     def _store_scalars(self, nodes: dict[Word, Node]) -> None:
         for word, node in nodes.items():
