@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,11 @@ from lrl_agents.play.marks import history_of
 from lrl_agents.play.seats import titled
 from lrl_agents.play.standing import COLUMNS
 from lrl_agents.play.turns import Turns, between_rounds
+
+
+def _starts(seats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    seed = next((seat["seed"] for seat in seats if seat.get("seed") is not None), None)
+    return {"starts": [seat.get("start") for seat in seats], "seed": seed}
 
 
 class Results:
@@ -65,14 +71,13 @@ class Results:
     @between_rounds
     def starts(self) -> list[str | None]:
         """What each seat was given to start from. None is its learner's own start."""
-        return [seat.get("start") for seat in self._source.seat_facts()]
+        return _starts(self._source.seat_facts())["starts"]
 
     @property
     @between_rounds
     def seed(self) -> int | None:
         """The seed of a random start."""
-        seeds = (seat.get("seed") for seat in self._source.seat_facts())
-        return next((seed for seed in seeds if seed is not None), None)
+        return _starts(self._source.seat_facts())["seed"]
 
     @property
     def titles(self) -> list[str]:
@@ -276,13 +281,13 @@ class Results:
         asked |= {name: self._result(name) for name in ("device", "learned_gap")}
         results |= {name: value for name, value in asked.items() if value}
         nash_conv, seats = results["nash_conv"], self._source.seat_facts()
-        is_started = any(seat.get("start") for seat in seats)
+        starts = _starts(seats)
         return {
             "game": self.game.name,
             "agents": self.agents,
             "settings": self.settings,
             "alternate": self.alternate,
-            **({"starts": self.starts, "seed": self.seed} if is_started else {}),
+            **(starts if any(starts["starts"]) else {}),
             **results,
             "exploitability": None if nash_conv is None else self.exploitability,
             "outcome": self.outcome,
