@@ -19,6 +19,17 @@ PAPER_GAMES = ["kuhn_poker", "kuhn_poker(players=3)", GOOFSPIEL, SHERIFF]
 game = functools.cache(lrl.load_game)
 
 
+class FictitiousPlay:
+    def __init__(self, strategy_set):
+        self.set, self.total = strategy_set, np.zeros(strategy_set.dimension)
+
+    def next_strategy(self):
+        return self.set.best_response(self.total)
+
+    def observe_utility(self, utility):
+        self.total += utility
+
+
 def reference(name):
     return json.loads((ROOT / "tests" / "data" / f"{name}.json").read_text())
 

@@ -13,22 +13,12 @@ import lrl_agents as lrl
 from lrl_agents.measures.correlated import device as device_module
 from lrl_agents.measures.correlated import folding, kept_play, reweighting
 from lrl_agents.measures.correlated.plans import list_plans
+from support import FictitiousPlay
 
 SHERIFF = "sheriff(max_bribe=2,max_items=3,num_rounds=1)"
 LARGER_SHERIFF = "sheriff(max_bribe=2,max_items=3,num_rounds=2)"
 JOINT = ["joint_distribution"]
 TABLES = np.random.default_rng(5).normal(size=(2, 4, 3))
-
-
-class FictitiousPlay:
-    def __init__(self, strategy_set):
-        self.set, self.total = strategy_set, np.zeros(strategy_set.dimension)
-
-    def next_strategy(self):
-        return self.set.best_response(self.total)
-
-    def observe_utility(self, utility):
-        self.total += utility
 
 
 @pytest.fixture

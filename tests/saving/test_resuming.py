@@ -15,7 +15,7 @@ from lrl_agents.measures import trackers
 from lrl_agents.play.run import Goal
 from lrl_agents.play.saving import load_run
 from lrl_agents.sets import treeplex
-from support import game
+from support import FictitiousPlay, game
 
 MATRIX = lrl.normal_form_game(np.random.default_rng(0).normal(size=(2, 3, 4)))
 EFG = """EFG 2 R "Entry" { "A" "B" } ""
@@ -134,17 +134,8 @@ def test_a_save_does_not_depend_on_the_kernels_layout(tmp_path, monkeypatch):
     assert against.nash_conv == pytest.approx(load_run(tmp_path).nash_conv)
 
 
-class Greedy:
+class Greedy(FictitiousPlay):
     average_power = 1.0
-
-    def __init__(self, strategy_set):
-        self.set, self.total = strategy_set, np.zeros(strategy_set.dimension)
-
-    def next_strategy(self):
-        return self.set.best_response(self.total)
-
-    def observe_utility(self, utility):
-        self.total += utility
 
 
 def test_a_python_learner_opens_but_does_not_resume(tmp_path):
