@@ -12,12 +12,12 @@ from gymnasium.vector.utils import batch_space
 
 from lrl_agents._runtime import Routine, bind, chain
 from lrl_agents._support.arrays import Floats
+from lrl_agents._support.machine import require_memory
 from lrl_agents.adapters.copies import CopiedWhole
 from lrl_agents.episodes.vector import lockstep
 from lrl_agents.episodes.vector.lockstep import ANY_SEAT, STREAMS, Draws, Episodes, Flags, Sizes
 from lrl_agents.episodes.vector.opponents import Opponents
 from lrl_agents.errors import InputError, unknown_name, whole_number
-from lrl_agents.games.public_tree.game import require_memory
 from lrl_agents.interop.loading import GameLike
 from lrl_agents.referee.games import GameSource
 from lrl_agents.referee.observations import Observation

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lrl_agents.errors import InputError
+
 # By version of control groups: the limit, the use, and the part of that use which is file cache.
 _MEMORY_FILES = [
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_active_file", "total_inactive_file"),
@@ -37,3 +39,11 @@ def memory_at_hand() -> int:
     import psutil
 
     return min([psutil.virtual_memory().available, *_room_in_groups()])
+
+
+def require_memory(name: str, size: int) -> None:
+    if size > 2**27 and size > (at_hand := memory_at_hand()):
+        raise InputError(
+            f"{name} is too large: it needs about {min(size, 10**24) / 1e9:,.1f} GB of memory, and "
+            f"{at_hand / 1e9:,.1f} GB are free."
+        )

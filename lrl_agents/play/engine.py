@@ -14,10 +14,10 @@ import numpy as np
 from lrl_agents._runtime.devices import CPU
 from lrl_agents._runtime.routine import raise_status
 from lrl_agents._runtime.threads import ThreadTeam, available_cores
+from lrl_agents._support.machine import require_memory
 from lrl_agents._support.state import State
 from lrl_agents.games.base import Game
 from lrl_agents.games.gains import GainMeter
-from lrl_agents.games.public_tree.game import require_memory
 from lrl_agents.learners.base import MisstepError
 from lrl_agents.learners.trigger_oftrl import gaps_learned
 from lrl_agents.measures.correlated.kept_play import KeptPlay

@@ -12,7 +12,7 @@ import pytest
 from open_spiel.python.algorithms import exploitability
 
 import lrl_agents as lrl
-from lrl_agents.games.public_tree import game as public_game
+from lrl_agents._support import machine
 from lrl_agents.interop.openspiel import reader
 from lrl_agents.interop.openspiel.built import catalog
 from lrl_agents.interop.openspiel.built import game as built
@@ -116,7 +116,7 @@ def test_other_variants_are_left_to_the_walk(name):
 
 
 def test_a_game_beyond_the_memory_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr(public_game, "memory_at_hand", lambda: 2 * 10**9)
+    monkeypatch.setattr(machine, "memory_at_hand", lambda: 2 * 10**9)
     with pytest.raises(lrl.InputError, match=r"1\.3e\+09 nodes.* GB of memory, and 2.0 GB"):
         lrl.load_game("liars_dice(numdice=2,dice_sides=5)")
 
@@ -147,7 +147,7 @@ def test_a_game_too_large_to_walk_pays_what_openspiel_does(monkeypatch):
             assert own[list(paid)] == pytest.approx(list(paid.values()), abs=1e-15)
             assert np.count_nonzero(own) <= len(paid)
 
-    monkeypatch.setattr(public_game, "memory_at_hand", lambda: 10**8)
+    monkeypatch.setattr(machine, "memory_at_hand", lambda: 10**8)
     with pytest.raises(lrl.InputError, match=r"A run of lrl-oftrl on liars_dice.* too large"):
         lrl.Run(game)
 

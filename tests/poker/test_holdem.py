@@ -202,7 +202,7 @@ def test_refusals(settings, cause):
 
 
 def test_a_tree_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("lrl_agents.games.public_tree.game.memory_at_hand", lambda: 10**9)
+    monkeypatch.setattr("lrl_agents._support.machine.memory_at_hand", lambda: 10**9)
     with pytest.raises(lrl.InputError, match=r"needs about [\d.]+ GB"):
         lrl.holdem("KsQd7h7c", 500)
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lrl_agents._support.arrays import Floats, Ints
 from lrl_agents._support.files import PathLike
+from lrl_agents._support.machine import require_memory
 from lrl_agents.errors import InputError, number_in, positive
 from lrl_agents.games.poker.betting import Betting, Spot
 from lrl_agents.games.poker.cards import (
@@ -22,7 +23,7 @@ from lrl_agents.games.poker.cards import (
     strengths,
 )
 from lrl_agents.games.poker.endgame_file import read_endgame
-from lrl_agents.games.public_tree.game import BYTES_PER_SEQUENCE, PublicTreeGame, require_memory
+from lrl_agents.games.public_tree.game import BYTES_PER_SEQUENCE, PublicTreeGame
 from lrl_agents.games.public_tree.payoffs import PublicPayoffs
 from lrl_agents.games.public_tree.showdown import Showdown
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from lrl_agents._support.arrays import Floats, Ints
+from lrl_agents._support.machine import require_memory
 from lrl_agents.errors import InputError, whole_number
 from lrl_agents.games.poker.betting import Betting, Spot
 from lrl_agents.games.public_tree.endings import Ending, Table
-from lrl_agents.games.public_tree.game import BYTES_PER_SEQUENCE, PublicTreeGame, require_memory
+from lrl_agents.games.public_tree.game import BYTES_PER_SEQUENCE, PublicTreeGame
 from lrl_agents.games.public_tree.payoffs import Leaves, PublicPayoffs
 from lrl_agents.games.public_tree.showdown import Showdown
 from lrl_agents.games.public_tree.tree import groups

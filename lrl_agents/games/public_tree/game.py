@@ -4,22 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from lrl_agents._support.machine import memory_at_hand
-from lrl_agents.errors import InputError
 from lrl_agents.games.finite import Labels
 from lrl_agents.games.public_tree.payoffs import PublicPayoffs
 from lrl_agents.games.sequence_form import SequenceFormGame
 
 BYTES_PER_SEQUENCE = 150
 """About what training takes."""
-
-
-def require_memory(name: str, size: int) -> None:
-    if size > 2**27 and size > (at_hand := memory_at_hand()):
-        raise InputError(
-            f"{name} is too large: it needs about {min(size, 10**24) / 1e9:,.1f} GB of memory, and "
-            f"{at_hand / 1e9:,.1f} GB are free."
-        )
 
 
 class Names(Sequence[str]):

@@ -12,9 +12,9 @@ import numpy as np
 
 from lrl_agents._runtime import Routine
 from lrl_agents._support.arrays import Floats
+from lrl_agents._support.machine import require_memory
 from lrl_agents._support.state import OnDemand, State, part_of
 from lrl_agents.games.finite import FiniteGame
-from lrl_agents.games.public_tree.game import require_memory
 from lrl_agents.measures.correlated.folding import LEAST_ROOM, Folding, Stretches
 from lrl_agents.measures.correlated.rows import Mixture, bind_row, row_size
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from lrl_agents.games.public_tree.game import BYTES_PER_SEQUENCE, require_memory
+from lrl_agents._support.machine import require_memory
+from lrl_agents.games.public_tree.game import BYTES_PER_SEQUENCE
 from lrl_agents.interop.openspiel.built.dice import LiarsDice
 from lrl_agents.interop.openspiel.built.game import BuiltGame, Rules
 from lrl_agents.interop.openspiel.built.leduc import Leduc
